@@ -1,0 +1,4 @@
+//! Converts Triton's TTIR to linalg, and compiles that linalg for GPUs and the CPU.
+
+pub mod error;
+pub mod tile;

@@ -1,0 +1,10 @@
+//! The tile IR: our linalg, read into plain Rust data for the back ends.
+//!
+//! Linalg says one thing in several forms. A load is a view and a copy, or a loop of `memref.load`, or a loop of
+//! `llvm.load`. Here each has one form, so a back end can plan with no MLIR in hand.
+
+mod ir;
+mod scalar;
+
+pub use ir::*;
+pub use scalar::*;

@@ -1,0 +1,366 @@
+//! Kernels, blocks, ops and values.
+
+use super::{Element, ScalarOp};
+use crate::error::Origin;
+
+/// An SSA value. It is visible after its op, in that block and the blocks nested there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Value(pub u32);
+
+/// A scalar when `shape` is empty. Every extent is a power of two.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Type {
+    pub element: Element,
+    pub shape: Vec<u32>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Kernel {
+    pub name: String,
+    /// The kernel's own parameters, without the six of the grid.
+    pub parameters: Vec<Parameter>,
+    pub body: Block,
+    /// The type of each value, by its number.
+    pub types: Vec<Type>,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Debug)]
+pub struct Parameter {
+    /// A scalar's type, or the type that a buffer holds.
+    pub element: Element,
+    /// That type as the linalg spells it, which tells the fp8 kinds apart.
+    pub spelling: String,
+    pub is_buffer: bool,
+    /// A power of two that divides the integer, or the buffer's address. 1 if nothing is known.
+    pub divisibility: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Block {
+    pub arguments: Vec<Value>,
+    pub ops: Vec<Op>,
+    pub yields: Vec<Value>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Op {
+    pub kind: OpKind,
+    pub results: Vec<Value>,
+    pub origin: Origin,
+}
+
+/// The operands of an element-wise op (`Apply`, `Map`, the memory ops, `Assert` and `Print`) are each a scalar or
+/// have the op's one shape.
+#[derive(Clone, Debug)]
+pub enum OpKind {
+    /// Every element has these bits, zero-extended.
+    Constant(u64),
+    /// The bits of each element, in row-major order.
+    Table(Vec<u64>),
+    /// A scalar parameter, or a buffer's address as an `I64`.
+    Parameter(usize),
+    /// An `I32`, along axis 0, 1 or 2 of the grid.
+    ProgramId(usize),
+    ProgramCount(usize),
+    /// Each element is its own index along `axis`, in the result's integer type.
+    Iota {
+        axis: usize,
+    },
+    /// At least one operand has the result's shape.
+    Apply {
+        op: ScalarOp,
+        operands: Vec<Value>,
+    },
+    /// Runs `body`, a block of scalars with control flow in it, once for each element.
+    Map {
+        operands: Vec<Value>,
+        body: Block,
+    },
+    /// A splat, broadcast or transpose. Source axis `d` follows result axis `axes[d]`, or stays at 0 if that is `None`,
+    /// which only an axis of extent 1 may do. Axes that follow each other have the same extent.
+    View {
+        source: Value,
+        axes: Vec<Option<usize>>,
+    },
+    /// The same elements in the same row-major order.
+    Reshape(Value),
+    /// Fixes `axis` at `index`, and drops it.
+    Slice {
+        source: Value,
+        axis: usize,
+        index: u32,
+    },
+    /// `source[indices]`. There is an integer index for each source axis, a scalar or of the result's shape.
+    /// An index out of range gives some element, and touches no other memory.
+    Gather {
+        source: Value,
+        indices: Vec<Value>,
+    },
+    /// Combines along `axis`, in any order, and drops it. `combiner` takes the scalars of one side and then those
+    /// of the other, and may use scalars from outside. There is no start value.
+    Reduce {
+        inputs: Vec<Value>,
+        axis: usize,
+        combiner: Block,
+    },
+    /// An inclusive scan. `combiner` takes the part already scanned first.
+    Scan {
+        inputs: Vec<Value>,
+        axis: usize,
+        reverse: bool,
+        combiner: Block,
+    },
+    /// A matrix product or histogram: `result[i] = start[i]`, then `step` for each `k` below `trips`, in order.
+    /// `step` takes an element of each input, then the running value. Each input is viewed as in `View`, where the
+    /// axis after the result's last stands for `k`.
+    Fold {
+        inputs: Vec<(Value, Vec<Option<usize>>)>,
+        start: Value,
+        trips: u32,
+        step: Block,
+    },
+    /// Lanes that are masked off give `other`.
+    Load {
+        access: Access,
+        other: Option<Value>,
+    },
+    Store {
+        access: Access,
+        value: Value,
+    },
+    /// Gives the old value, or zero in lanes that are masked off.
+    Atomic {
+        access: Access,
+        update: AtomicUpdate,
+        value: Value,
+        ordering: Ordering,
+        scope: Scope,
+    },
+    /// Orders all of this program's memory accesses before it with those after it.
+    Barrier,
+    /// Prints `message` and stops the launch if any element of `condition` is false.
+    Assert {
+        condition: Value,
+        message: String,
+    },
+    /// Prints `pieces` once for each element where `mask` holds.
+    Print {
+        pieces: Vec<PrintPiece>,
+        mask: Option<Value>,
+    },
+    /// The scalar `I1` is known to be true.
+    Assume(Value),
+    /// The condition is a scalar.
+    If {
+        condition: Value,
+        then: Block,
+        otherwise: Block,
+    },
+    /// As `scf.for`, with a signed comparison. `body` takes the counter and then the carried values.
+    For {
+        lower: Value,
+        upper: Value,
+        step: Value,
+        starts: Vec<Value>,
+        body: Block,
+    },
+    /// As `scf.while`. `before` yields the condition, then the values that go to `after` or out of the loop.
+    While {
+        starts: Vec<Value>,
+        before: Block,
+        after: Block,
+    },
+}
+
+/// The bytes at `base + offset * scale`, where the base is a buffer parameter's address, or 0 with no `buffer`.
+#[derive(Clone, Debug)]
+pub struct Access {
+    pub buffer: Option<usize>,
+    /// A signed integer of any width, with the shape of the access.
+    pub offset: Value,
+    pub scale: u32,
+    pub mask: Option<Value>,
+    pub volatile: bool,
+    pub eviction: Eviction,
+}
+
+/// A hint: how soon the cache may drop what was accessed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Eviction {
+    #[default]
+    Normal,
+    First,
+    Last,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum AtomicUpdate {
+    Exchange,
+    Add,
+    AddF,
+    And,
+    Or,
+    Xor,
+    Max,
+    Min,
+    MaxUnsigned,
+    MinUnsigned,
+    /// Stores the value if the old bits are those of `expected`.
+    CompareExchange {
+        expected: Value,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Ordering {
+    Relaxed,
+    Acquire,
+    Release,
+    AcquireRelease,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Scope {
+    Workgroup,
+    Device,
+    System,
+}
+
+#[derive(Clone, Debug)]
+pub enum PrintPiece {
+    /// Plain text, never a format. Line ends are part of it.
+    Text(String),
+    Number(Value, NumberStyle),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum NumberStyle {
+    /// A signed integer, or a float.
+    Plain,
+    Unsigned,
+    /// The bits of an integer, in as many hexadecimal digits as its type holds, with no prefix.
+    Hex,
+}
+
+impl Type {
+    pub fn scalar(element: Element) -> Self {
+        Self { element, shape: Vec::new() }
+    }
+
+    pub fn is_scalar(&self) -> bool {
+        self.shape.is_empty()
+    }
+
+    pub fn count(&self) -> u64 {
+        self.shape.iter().map(|&extent| u64::from(extent)).product()
+    }
+}
+
+impl Kernel {
+    pub fn type_of(&self, value: Value) -> &Type {
+        &self.types[value.0 as usize]
+    }
+
+    pub fn new_value(&mut self, ty: Type) -> Value {
+        self.types.push(ty);
+        Value(self.types.len() as u32 - 1)
+    }
+}
+
+impl Block {
+    /// Visits every op, nested ones too, each before those inside it.
+    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Op)) {
+        for op in &self.ops {
+            visit(op);
+            for block in op.kind.blocks() {
+                block.walk(visit);
+            }
+        }
+    }
+}
+
+/// Defines the accessors of an op's parts twice, shared and mutable, from one list.
+macro_rules! parts {
+    ($operands:ident, $blocks:ident, $($mutable:tt)?) => {
+        /// The values that the op reads itself, without those that its blocks read.
+        fn $operands(& $($mutable)? self) -> Vec<& $($mutable)? Value> {
+            let mut all = Vec::new();
+            match self {
+                Self::Constant(_) | Self::Table(_) | Self::Parameter(_) | Self::Iota { .. } => {}
+                Self::ProgramId(_) | Self::ProgramCount(_) | Self::Barrier => {}
+                Self::Apply { operands, .. } | Self::Map { operands, .. } => all.extend(operands),
+                Self::View { source, .. } | Self::Reshape(source) | Self::Slice { source, .. } => all.push(source),
+                Self::Gather { source, indices } => all.extend(std::iter::once(source).chain(indices)),
+                Self::Reduce { inputs, .. } | Self::Scan { inputs, .. } => all.extend(inputs),
+                Self::Fold { inputs, start, .. } => {
+                    for (input, _) in inputs {
+                        all.push(input);
+                    }
+                    all.push(start);
+                }
+                Self::Load { access: Access { offset, mask, .. }, other } => {
+                    all.extend(std::iter::once(offset).chain(mask).chain(other));
+                }
+                Self::Store { access: Access { offset, mask, .. }, value } => {
+                    all.extend([offset, value].into_iter().chain(mask));
+                }
+                Self::Atomic { access: Access { offset, mask, .. }, update, value, .. } => {
+                    all.extend([offset, value].into_iter().chain(mask));
+                    if let AtomicUpdate::CompareExchange { expected } = update {
+                        all.push(expected);
+                    }
+                }
+                Self::Assert { condition, .. } | Self::Assume(condition) | Self::If { condition, .. } => {
+                    all.push(condition);
+                }
+                Self::Print { pieces, mask } => {
+                    for piece in pieces {
+                        if let PrintPiece::Number(value, _) = piece {
+                            all.push(value);
+                        }
+                    }
+                    all.extend(mask);
+                }
+                Self::For { lower, upper, step, starts, .. } => {
+                    all.extend([lower, upper, step].into_iter().chain(starts));
+                }
+                Self::While { starts, .. } => all.extend(starts),
+            }
+            all
+        }
+
+        pub fn $blocks(& $($mutable)? self) -> Vec<& $($mutable)? Block> {
+            match self {
+                Self::Map { body, .. } | Self::For { body, .. } | Self::Fold { step: body, .. } => vec![body],
+                Self::Reduce { combiner, .. } | Self::Scan { combiner, .. } => vec![combiner],
+                Self::If { then, otherwise, .. } => vec![then, otherwise],
+                Self::While { before, after, .. } => vec![before, after],
+                _ => Vec::new(),
+            }
+        }
+    };
+}
+
+impl OpKind {
+    parts!(operand_slots, blocks,);
+    parts!(operand_slots_mut, blocks_mut, mut);
+
+    /// The values that the op reads itself, without those that its blocks read.
+    pub fn operands(&self) -> Vec<Value> {
+        self.operand_slots().into_iter().copied().collect()
+    }
+
+    pub fn replace_operands(&mut self, mut replace: impl FnMut(Value) -> Value) {
+        for slot in self.operand_slots_mut() {
+            *slot = replace(*slot);
+        }
+    }
+
+    pub fn access(&self) -> Option<&Access> {
+        match self {
+            Self::Load { access, .. } | Self::Store { access, .. } | Self::Atomic { access, .. } => Some(access),
+            _ => None,
+        }
+    }
+}
