@@ -2,3 +2,4 @@
 
 pub mod error;
 pub mod tile;
+use red_dialects as _;
