@@ -1,5 +1,7 @@
 //! Converts Triton's TTIR to linalg, and compiles that linalg for GPUs and the CPU.
 
 pub mod error;
+pub mod gpu;
+pub mod target;
 pub mod tile;
 use red_dialects as _;
