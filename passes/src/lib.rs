@@ -2,6 +2,6 @@
 
 pub mod error;
 pub mod gpu;
+pub mod mlir;
 pub mod target;
 pub mod tile;
-use red_dialects as _;

@@ -1,0 +1,125 @@
+// Registers `tt` and `ttg`. MLIR's C API cannot define a dialect with its own syntax.
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/CAPI/IR.h"
+#include "mlir/CAPI/Support.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/DialectImplementation.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/Interfaces/ControlFlowInterfaces.h"
+#include "mlir/Interfaces/FunctionImplementation.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+#include "mlir/Transforms/InliningUtils.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include "Triton.dialect.h"
+#include "Triton.enum.h"
+#include "TritonGpu.dialect.h"
+#define GET_TYPEDEF_CLASSES
+#include "Triton.typedef.h"
+#define GET_ATTRDEF_CLASSES
+#include "Triton.attrdef.h"
+#define GET_OP_CLASSES
+#include "TritonOps.op.h"
+#define GET_OP_CLASSES
+#include "TritonGpu.op.h"
+
+using namespace mlir;
+using namespace red;
+
+extern "C" bool redVerifyTritonOp(MlirOperation op);
+
+static LogicalResult verifyInRust(Operation *op) { return success(redVerifyTritonOp(wrap(op))); }
+
+// One translation unit, since MLIR's headers take most of the time to compile.
+#include "Syntax.inc"
+
+#include "Triton.dialect.cpp"
+#include "Triton.enum.cpp"
+#include "TritonGpu.dialect.cpp"
+#define GET_TYPEDEF_CLASSES
+#include "Triton.typedef.cpp"
+#define GET_ATTRDEF_CLASSES
+#include "Triton.attrdef.cpp"
+#define GET_OP_CLASSES
+#include "TritonOps.op.cpp"
+#define GET_OP_CLASSES
+#include "TritonGpu.op.cpp"
+
+using Effects = SmallVectorImpl<MemoryEffects::EffectInstance>;
+
+static void addEffects(Effects &effects, bool reads, bool writes) {
+  if (reads)
+    effects.emplace_back(MemoryEffects::Read::get());
+  if (writes)
+    effects.emplace_back(MemoryEffects::Write::get());
+}
+
+void tt::LoadOp::getEffects(Effects &effects) { addEffects(effects, true, getIsVolatile().value_or(false)); }
+void tt::ExternOp::getEffects(Effects &effects) { addEffects(effects, !getPure(), !getPure()); }
+void tt::InlineAsmOp::getEffects(Effects &effects) { addEffects(effects, !getPure(), !getPure()); }
+
+LogicalResult tt::CallOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  auto callee = symbols.lookupNearestSymbolFrom<FuncOp>(*this, getCalleeAttr());
+  if (!callee)
+    return emitOpError() << "calls " << getCalleeAttr() << ", which is not a tt.func of this module";
+  auto type = FunctionType::get(getContext(), getOperandTypes(), getResultTypes());
+  if (type != callee.getFunctionType())
+    return emitOpError() << "has type " << type << ", but " << getCalleeAttr() << " has " << callee.getFunctionType();
+  return success();
+}
+
+namespace {
+// Lets upstream's `--inline` work on functions of one block.
+struct Inliner : DialectInlinerInterface {
+  using DialectInlinerInterface::DialectInlinerInterface;
+  using DialectInlinerInterface::handleTerminator;
+
+  bool isLegalToInline(Operation *, Operation *callee, bool) const final { return callee->getRegion(0).hasOneBlock(); }
+  bool isLegalToInline(Region *, Region *, bool, IRMapping &) const final { return true; }
+  bool isLegalToInline(Operation *, Region *, bool, IRMapping &) const final { return true; }
+  void handleTerminator(Operation *terminator, ValueRange results) const final {
+    for (auto [result, value] : llvm::zip(results, terminator->getOperands()))
+      Value(result).replaceAllUsesWith(value);
+  }
+};
+} // namespace
+
+void tt::Triton::initialize() {
+  addTypes<PointerType, DescriptorType>();
+  addAttributes<CachePolicyAttr>();
+  addOperations<
+#define GET_OP_LIST
+#include "TritonOps.op.cpp"
+      >();
+  addInterfaces<Inliner>();
+}
+
+void ttg::TritonGpu::initialize() {
+  addOperations<BarrierOp>();
+  addInterfaces<Inliner>();
+}
+
+extern "C" {
+
+void redRegisterDialects(MlirDialectRegistry registry) { unwrap(registry)->insert<tt::Triton, ttg::TritonGpu>(); }
+
+MlirType redPointerTo(MlirType pointee) { return wrap(pointerTo(unwrap(pointee))); }
+
+MlirType redPointee(MlirType type) {
+  auto pointer = dyn_cast<tt::PointerType>(unwrap(type));
+  return wrap(pointer ? pointer.getPointee() : Type());
+}
+
+MlirType redDescriptorBlock(MlirType type) {
+  auto descriptor = dyn_cast<tt::DescriptorType>(unwrap(type));
+  return wrap(descriptor ? Type(descriptor.getBlock()) : Type());
+}
+
+// The eviction policy of a `#tt.cache_policy`, or 0 for any other attribute.
+uint32_t redEviction(MlirAttribute attribute) {
+  auto policy = dyn_cast<tt::CachePolicyAttr>(unwrap(attribute));
+  return policy ? static_cast<uint32_t>(policy.getEvictionPolicy()) : 0;
+}
+}

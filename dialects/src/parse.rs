@@ -1,0 +1,34 @@
+//! A parser that remembers where each op stood in the input, even if the op has a `loc` of its own.
+
+use melior::ir::{Location, Module};
+use melior::{Context, StringRef};
+use mlir_sys::{MlirContext, MlirLocation, MlirModule, MlirStringRef};
+
+unsafe extern "C" {
+    fn redParse(context: MlirContext, name: MlirStringRef, contents: MlirStringRef) -> MlirModule;
+    fn redSplitLocation(location: MlirLocation, input: *mut MlirLocation, given: *mut MlirLocation) -> bool;
+}
+
+/// Parses text or bytecode, without verifying it. A failure is reported as a diagnostic.
+pub fn parse<'c>(context: &'c Context, name: &str, contents: &[u8]) -> Option<Module<'c>> {
+    let contents = MlirStringRef { data: contents.as_ptr().cast(), length: contents.len() };
+    // SAFETY: the shim copies both strings, and we own the module that it makes.
+    unsafe { Module::from_option_raw(redParse(context.to_raw(), StringRef::new(name).to_raw(), contents)) }
+}
+
+/// Splits a location made by [`parse`] into the op's position in the input and the location that it prints as.
+pub fn split_location(location: Location<'_>) -> Option<(Location<'_>, Location<'_>)> {
+    let [mut input, mut given] = [location.to_raw(); 2];
+    // SAFETY: both results belong to the context of `location`.
+    unsafe {
+        redSplitLocation(location.to_raw(), &mut input, &mut given)
+            .then(|| (Location::from_raw(input), Location::from_raw(given)))
+    }
+}
+
+/// Reports an error to the diagnostic handlers of the location's context.
+pub fn emit_error(location: Location<'_>, message: &str) {
+    let message = format!("{}\0", message.replace('\0', "\\00"));
+    // SAFETY: the message ends in its only NUL.
+    unsafe { mlir_sys::mlirEmitError(location.to_raw(), message.as_ptr().cast()) }
+}
