@@ -1,5 +1,6 @@
 //! Converts Triton's TTIR to linalg, and compiles that linalg for GPUs and the CPU.
 
+pub mod cpu;
 pub mod error;
 pub mod gpu;
 pub mod mlir;
