@@ -1,0 +1,186 @@
+//! Loads, stores and atomics of one element in each lane.
+
+use super::syntax::{Node, Ssa};
+use super::{Binding, Reader, not_a_form};
+use crate::error::Result;
+use crate::tile::builder::Pure;
+use crate::tile::{Access, AtomicUpdate, Binary, Cast, Element, Eviction, OpKind, Ordering, Scope, Type, Value};
+
+/// An `!llvm.ptr`, in the terms of [`Access`].
+#[derive(Clone)]
+pub(super) struct Pointer {
+    buffer: Option<usize>,
+    offset: Value,
+    scale: u32,
+}
+
+impl<'a> Reader<'a> {
+    pub(super) fn address(&mut self, node: Node<'a>) -> Result<Value> {
+        let buffer = self.buffer(node.operand(0))?;
+        Ok(self.builder.pure(Pure::Parameter(buffer), Element::I64, &[]))
+    }
+
+    pub(super) fn pointer_from_address(&mut self, node: Node<'a>) -> Result<Pointer> {
+        let address = self.value(node.operand(0))?;
+        Ok(match self.builder.definition(address) {
+            Some(&Pure::Parameter(number)) if self.builder.kernel.parameters[number].is_buffer => {
+                Pointer { buffer: Some(number), offset: self.builder.constant(Element::I32, 0), scale: 1 }
+            }
+            _ => Pointer { buffer: None, offset: self.builder.resize(address, Element::I64, Cast::ExtUI), scale: 1 },
+        })
+    }
+
+    pub(super) fn element_pointer(&mut self, node: Node<'a>) -> Result<Pointer> {
+        let base = self.pointer(node.operand(0))?;
+        let scale = match &*node.spelling("elem_type") {
+            "i1" | "i8" => 1,
+            "i16" => 2,
+            "i32" => 4,
+            "i64" => 8,
+            _ => return Err(not_a_form("the element type of a getelementptr must be an integer")),
+        };
+        let offset = match (&node.integers("rawConstantIndices")[..], &node.operands()[1..]) {
+            (&[constant], []) => self.builder.constant(Element::I32, constant as u64),
+            ([_], &[index]) => self.value(index)?,
+            _ => return Err(not_a_form("a getelementptr must have one index")),
+        };
+        if self.builder.constant_bits(base.offset) == Some(0) {
+            return Ok(Pointer { offset, scale, ..base });
+        }
+        let [first, second] = [(base.offset, base.scale), (offset, scale)].map(|(offset, scale)| {
+            let wide = self.builder.resize(offset, Element::I64, Cast::ExtSI);
+            let scale = self.builder.constant(Element::I64, scale.into());
+            self.builder.binary(Binary::MulI, wide, scale)
+        });
+        Ok(Pointer { offset: self.builder.binary(Binary::AddI, first, second), scale: 1, ..base })
+    }
+
+    fn pointer(&self, ssa: Ssa<'a>) -> Result<Pointer> {
+        match self.binding(ssa)? {
+            Binding::Pointer(pointer) => Ok(pointer),
+            _ => Err(not_a_form("a pointer must come from llvm.inttoptr or llvm.getelementptr")),
+        }
+    }
+
+    /// An access to all of `shape`, with the hints of `node`.
+    pub(super) fn access(
+        &mut self,
+        node: Node<'a>,
+        buffer: Option<usize>,
+        offset: Value,
+        scale: u32,
+        mask: Option<Value>,
+        shape: &[u32],
+    ) -> Access {
+        let offset = if buffer.is_some() { self.builder.narrow(offset) } else { offset };
+        let eviction = match node.text("red.evict").as_deref() {
+            Some("first") => Eviction::First,
+            Some("last") => Eviction::Last,
+            _ => Eviction::Normal,
+        };
+        Access {
+            buffer,
+            offset: self.builder.splat(offset, shape),
+            scale,
+            mask: mask.filter(|&mask| self.builder.constant_bits(mask) != Some(1)),
+            volatile: node.attribute("volatile_").is_some(),
+            eviction,
+        }
+    }
+
+    /// The access of the current lanes through the operand at `place`, which is a pointer, or a memref before its
+    /// indices.
+    fn lane_access(&mut self, node: Node<'a>, place: usize) -> Result<Access> {
+        let target = node.operand(place);
+        let Pointer { buffer, offset, scale } = if node.name().starts_with("memref.") {
+            let view = self.viewed(target)?;
+            let mut offset = self.builder.constant(Element::I64, 0);
+            for (index, stride) in self.values(&node.operands()[place + 1..])?.into_iter().zip(view.strides) {
+                let term = self.builder.binary(Binary::MulI, index, stride);
+                offset = self.builder.binary(Binary::AddI, offset, term);
+            }
+            let offset = self.builder.binary(Binary::AddI, offset, view.start);
+            Pointer { buffer: Some(view.buffer), offset, scale: target.ty().element()?.bytes() }
+        } else {
+            self.pointer(target)?
+        };
+        Ok(self.access(node, buffer, offset, scale, self.lanes.mask, &self.lanes.shape.clone()))
+    }
+
+    fn lane_type(&self, ssa: Ssa<'a>) -> Result<Type> {
+        if ssa.ty().is_shaped() {
+            return Err(not_a_form("an access must be to one element"));
+        }
+        Ok(Type { element: ssa.ty().element()?, shape: self.lanes.shape.clone() })
+    }
+
+    /// `other` is for the lanes that are masked off, and zero if there is none.
+    pub(super) fn load(&mut self, node: Node<'a>, other: Option<Value>) -> Result<Value> {
+        refuse_ordering(node)?;
+        let (access, ty) = (self.lane_access(node, 0)?, self.lane_type(node.result())?);
+        let other = access.mask.map(|_| other.unwrap_or_else(|| self.builder.constant(ty.element, 0)));
+        Ok(self.builder.push(OpKind::Load { access, other }, [ty])[0])
+    }
+
+    pub(super) fn store(&mut self, node: Node<'a>) -> Result<()> {
+        refuse_ordering(node)?;
+        self.lane_type(node.operand(0))?;
+        let (access, value) = (self.lane_access(node, 1)?, self.value(node.operand(0))?);
+        self.builder.push(OpKind::Store { access, value }, []);
+        Ok(())
+    }
+
+    /// The result of an `llvm.cmpxchg` stands for its old value.
+    pub(super) fn atomic(&mut self, node: Node<'a>) -> Result<Value> {
+        use AtomicUpdate::*;
+        let (access, ty) = (self.lane_access(node, 0)?, self.lane_type(node.operand(1))?);
+        let operands = self.values(&node.operands()[1..])?;
+        // The numbers are those of LLVMEnums.td.
+        let update = match (node.integer("bin_op"), &operands[..]) {
+            (None, &[expected, _]) => CompareExchange { expected },
+            (Some(0), _) => Exchange,
+            (Some(1), _) => Add,
+            (Some(3), _) => And,
+            (Some(5), _) => Or,
+            (Some(6), _) => Xor,
+            (Some(7), _) => Max,
+            (Some(8), _) => Min,
+            (Some(9), _) => MaxUnsigned,
+            (Some(10), _) => MinUnsigned,
+            (Some(11), _) if ty.element.is_float() => AddF,
+            _ => return Err(not_a_form("this kind of atomic is not supported")),
+        };
+        let ordering = match node.integer("ordering").or(node.integer("success_ordering")) {
+            Some(2) => Ordering::Relaxed,
+            Some(4) => Ordering::Acquire,
+            Some(5) => Ordering::Release,
+            Some(6) => Ordering::AcquireRelease,
+            _ => return Err(not_a_form("this atomic's ordering is not supported")),
+        };
+        let scope = match node.text("syncscope").as_deref() {
+            Some("workgroup") => Scope::Workgroup,
+            Some("agent") => Scope::Device,
+            _ => Scope::System,
+        };
+        let value = operands[operands.len() - 1];
+        Ok(self.builder.push(OpKind::Atomic { access, update, value, ordering, scope }, [ty])[0])
+    }
+
+    pub(super) fn old_value(&mut self, node: Node<'a>) -> Result<Value> {
+        if node.integers("position") != [0] {
+            return Err(not_a_form("only the old value of an llvm.cmpxchg can be used"));
+        }
+        self.value(node.operand(0))
+    }
+
+    pub(super) fn barrier(&mut self) -> Vec<Value> {
+        self.builder.push(OpKind::Barrier, [])
+    }
+}
+
+fn refuse_ordering(node: Node<'_>) -> Result<()> {
+    match node.integer("ordering") {
+        None | Some(0) => Ok(()),
+        Some(_) => Err(not_a_form("a load or store cannot be atomic")),
+    }
+}

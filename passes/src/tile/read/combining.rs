@@ -1,0 +1,143 @@
+//! Reductions, scans, matrix products and histograms.
+
+use super::lanes::Mapped;
+use super::syntax::{Body, Node, Ssa};
+use super::{Binding, Reader, not_a_form};
+use crate::error::Result;
+use crate::tile::builder::signed;
+use crate::tile::{Block, OpKind, Type, Value};
+use std::ops::Range;
+
+impl<'a> Reader<'a> {
+    pub(super) fn reduce(&mut self, node: Node<'a>) -> Result<Vec<Value>> {
+        let (operands, body) = (node.operands(), node.body(0)?);
+        let (ins, outs) = operands.split_at(operands.len() / 2);
+        let [axis] = node.integers("dimensions")[..] else { return Err(not_a_form("a reduce must have one axis")) };
+        let axis = axis as usize;
+        let wholes: Option<Vec<_>> =
+            ins.iter().zip(outs).map(|(&rest, &first)| self.rejoin(first, rest, axis)).collect();
+        let (inputs, starts) = match wholes {
+            Some(wholes) => (wholes, None),
+            None => (self.values(ins)?, Some(self.values(outs)?)),
+        };
+        let mut types = self.types(&inputs);
+        types.iter_mut().for_each(|ty| _ = ty.shape.remove(axis));
+        if outs.iter().zip(&types).any(|(out, ty)| out.ty().element().ok() != Some(ty.element)) {
+            return Err(not_a_form("a reduce cannot change the type of its elements"));
+        }
+        let combiner = self.combiner(body, &inputs)?;
+        let reduced = self.builder.push(OpKind::Reduce { inputs, axis, combiner }, types);
+        let Some(starts) = starts else { return Ok(reduced) };
+        // Combining with a true identity folds away, so no start value is ever taken on trust.
+        let shape = self.builder.shape_of(reduced[0]).to_vec();
+        let starts = starts.into_iter().map(|start| self.builder.unsplat(start));
+        let arguments: Vec<_> = reduced.into_iter().chain(starts).collect();
+        let combined = self.lift(&shape, |reader| reader.body_with(body, &arguments))?;
+        self.deliver(outs, &combined)
+    }
+
+    /// The tile that `first` is slice 0 of, if `rest` is the rest of it.
+    fn rejoin(&self, first: Ssa<'a>, rest: Ssa<'a>, axis: usize) -> Option<Value> {
+        let Some(&Binding::Part(whole, _)) = self.bindings.get(&rest) else { return None };
+        let shape = self.builder.shape_of(whole);
+        let is_split = rest.ty().extents().len() == shape.len()
+            && self.is_part(first, whole, axis, 0..1)
+            && self.is_part(rest, whole, axis, 1..shape[axis]);
+        is_split.then_some(whole)
+    }
+
+    fn is_part(&self, ssa: Ssa<'a>, whole: Value, axis: usize, range: Range<u32>) -> bool {
+        let Some(Binding::Part(source, window)) = self.bindings.get(&ssa) else { return false };
+        let covers = |(other, &extent): (usize, &u32)| {
+            let Range { start, end } = if other == axis { range.clone() } else { 0..extent };
+            self.static_range(window, other) == Some((start.into(), (end - start).into()))
+        };
+        *source == whole && self.builder.shape_of(whole).iter().enumerate().all(covers)
+    }
+
+    /// Linalg passes the elements first, and the tile IR the running values.
+    fn combiner(&mut self, body: Body<'a>, inputs: &[Value]) -> Result<Block> {
+        self.scalar_block(&inputs.repeat(2), |reader, arguments| {
+            let (running, elements) = arguments.split_at(inputs.len());
+            reader.body_with(body, &[elements, running].concat())
+        })
+    }
+
+    pub(super) fn scan(&mut self, node: Node<'a>) -> Result<Vec<Value>> {
+        let refusal = || not_a_form("this loop has red.scan_axis, but is not a scan");
+        let (operands, body) = (node.operands(), node.body(0)?);
+        let (bounds, carried) = operands.split_at(3);
+        let (wholes, firsts) = carried.split_at(carried.len() / 2);
+        let (bounds, inputs) = (self.values(bounds)?, self.values(wholes)?);
+        let shape = self.builder.common_shape(&inputs);
+        let axis = node.integer("red.scan_axis").and_then(|axis| usize::try_from(axis).ok());
+        let axis = axis.filter(|&axis| axis < shape.len()).ok_or_else(refusal)?;
+        let reverse = node.attribute("red.scan_reverse").is_some_and(|flag| flag.integer() != Some(0));
+        let (first, last) = if reverse { (shape[axis] - 1, 0) } else { (0, shape[axis] - 1) };
+        let number = |value| Some(signed(self.builder.element_of(value), self.builder.constant_bits(value)?));
+        let trips = number(bounds[1]).zip(number(bounds[0])).and_then(|(upper, lower)| upper.checked_sub(lower));
+        let starts_right = |(&input, &start): (&Value, &Ssa<'a>)| {
+            self.builder.shape_of(input) == shape && self.is_part(start, input, axis, first..first + 1)
+        };
+        if (trips, number(bounds[2])) != (Some(i64::from(shape[axis]) - 1), Some(1))
+            || wholes.len() != firsts.len()
+            || !inputs.iter().zip(firsts).all(starts_right)
+        {
+            return Err(refusal());
+        }
+        let step = self.scan_step(body)?.ok_or_else(refusal)?;
+        let elements = self.types(&inputs.repeat(2)).into_iter().map(|ty| Some(ty.element));
+        if !step.arguments().iter().map(|argument| argument.ty().element().ok()).eq(elements) {
+            return Err(refusal());
+        }
+        let (combiner, types) = (self.combiner(step, &inputs)?, self.types(&inputs));
+        let scanned = self.builder.push(OpKind::Scan { inputs, axis, reverse, combiner }, types);
+        let totals: Vec<_> = scanned.iter().map(|&all| self.builder.slice(all, axis, last)).collect();
+        Ok([scanned, totals].concat())
+    }
+
+    /// The body of the one generic in a scan's loop, which otherwise only moves slices.
+    fn scan_step(&mut self, body: Body<'a>) -> Result<Option<Body<'a>>> {
+        let mut step = None;
+        for node in body.nodes() {
+            match node.name() {
+                "linalg.generic" if step.is_none() => step = Some(node.body(0)?),
+                "arith.constant" => self.node(node)?,
+                "tensor.extract_slice" | "tensor.insert_slice" | "arith.subi" | "scf.yield" => {}
+                _ => return Ok(None),
+            }
+        }
+        Ok(step)
+    }
+
+    /// A structured op whose last loop alone is a reduction.
+    pub(super) fn fold(&mut self, node: Node<'a>, ins: &[Mapped<'a>], start: Ssa<'a>) -> Result<Vec<Value>> {
+        let (start, body) = (self.value(start)?, node.body(0)?);
+        let ty: Type = self.builder.type_of(start).clone();
+        let (mut inputs, mut extents) = (Vec::new(), ty.shape.clone());
+        for (operand, loops) in ins {
+            let input = self.value(*operand)?;
+            self.check_loops(input, loops)?;
+            if let Some(axis) = loops.iter().position(|&own| own == Some(extents.len())) {
+                extents.push(self.builder.shape_of(input)[axis]);
+            }
+            inputs.push((input, loops.clone()));
+        }
+        let &trips = extents.get(ty.shape.len()).ok_or_else(|| not_a_form("no input follows the last loop"))?;
+        // The index of a loop is one more input.
+        let mut index_places = vec![None; extents.len()];
+        node.walk(&mut |inner| {
+            let axis = inner.integer("dim").filter(|_| inner.name() == "linalg.index").map(|axis| axis as usize);
+            if let Some(axis) = axis.filter(|&axis| index_places.get(axis) == Some(&None)) {
+                index_places[axis] = Some(inputs.len());
+                inputs.push((self.builder.iota(0, &[extents[axis]]), vec![Some(axis)]));
+            }
+        });
+        let operands: Vec<_> = inputs.iter().map(|input| input.0).chain([start]).collect();
+        let step = self.scalar_block(&operands, |reader, arguments| {
+            let indices = index_places.iter().map(|place| place.map(|place| arguments[place])).collect();
+            reader.body_in_loops(body, &[&arguments[..ins.len()], &arguments[inputs.len()..]].concat(), indices)
+        })?;
+        Ok(self.builder.push(OpKind::Fold { inputs, start, trips, step }, [ty]))
+    }
+}

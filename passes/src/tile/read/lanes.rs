@@ -1,0 +1,165 @@
+//! Generics and lane loops, whose bodies are lifted from one lane to all.
+
+use super::syntax::{Body, Node, Ssa};
+use super::tensor::tile_shape;
+use super::{Reader, not_a_form};
+use crate::error::Result;
+use crate::tile::{Block, Cast, Element, Type, Value};
+
+/// What a scalar op being read stands for.
+#[derive(Default)]
+pub(super) struct Lanes {
+    place: Place,
+    /// Empty unless a body is being lifted.
+    pub shape: Vec<u32>,
+    /// The value of each loop's index, as an `I32`.
+    indices: Vec<Option<Value>>,
+    /// The lanes in which an effect takes place, if not all.
+    pub mask: Option<Value>,
+}
+
+#[derive(Default, PartialEq)]
+enum Place {
+    #[default]
+    Kernel,
+    LiftedBody,
+    /// The block of a `Map`, `Reduce`, `Scan` or `Fold`.
+    ScalarBlock,
+}
+
+impl Lanes {
+    pub fn is_body(&self) -> bool {
+        self.place != Place::Kernel
+    }
+
+    pub fn is_scalar_block(&self) -> bool {
+        self.place == Place::ScalarBlock
+    }
+}
+
+/// An operand of a structured op, and the loop that each of its axes follows.
+pub(super) type Mapped<'a> = (Ssa<'a>, Vec<Option<usize>>);
+
+impl<'a> Reader<'a> {
+    pub(super) fn generic(&mut self, node: Node<'a>) -> Result<Vec<Value>> {
+        let maps = node.attribute("indexing_maps").map(|maps| maps.items()).unwrap_or_default();
+        let maps: Option<Vec<_>> = maps.into_iter().map(|map| map.loops()).collect();
+        let maps = maps.ok_or_else(|| not_a_form("each result of an indexing map must be a loop or 0"))?;
+        let operands: Vec<Mapped> = node.operands().into_iter().zip(maps).collect();
+        let input_count = node.integers("operandSegmentSizes").first().map_or(0, |&count| count as usize);
+        let Some((inputs, outputs @ [(first, _), ..])) = operands.split_at_checked(input_count) else {
+            return Err(not_a_form("this op has no `outs`"));
+        };
+        let shape = first.ty().tile()?.shape;
+        if outputs.iter().any(|(_, loops)| !loops.iter().copied().eq((0..shape.len()).map(Some))) {
+            return Err(not_a_form("the `outs` must follow the first loops, in order"));
+        }
+        let loop_count = node.attribute("iterator_types").map_or(shape.len() + 1, |kinds| kinds.items().len());
+        match outputs {
+            _ if loop_count == shape.len() => {}
+            &[(start, _)] if loop_count == shape.len() + 1 => return self.fold(node, inputs, start),
+            _ => return Err(not_a_form("a generic may reduce only its last loop, into one result")),
+        }
+        let body = node.body(0)?;
+        for (argument, (operand, loops)) in body.arguments().into_iter().zip(&operands) {
+            if argument.is_used() {
+                let is_local = operand.ty().is_shaped() && !operand.ty().is_tensor();
+                let whole = if is_local { self.local_content(*operand)? } else { self.value(*operand)? };
+                self.check_loops(whole, loops)?;
+                let lanes = self.builder.view(whole, loops, &shape);
+                let lanes = self.builder.unsplat(lanes);
+                self.bind(argument, lanes);
+            }
+        }
+        let yields = self.lift(&shape, |reader| reader.body(body))?;
+        self.deliver(&outputs.iter().map(|output| output.0).collect::<Vec<_>>(), &yields)
+    }
+
+    pub(super) fn check_loops(&self, operand: Value, loops: &[Option<usize>]) -> Result<()> {
+        let is_plain = |(axis, &extent): (usize, &u32)| match loops[axis] {
+            None => extent == 1,
+            own => !loops[..axis].contains(&own),
+        };
+        if self.builder.shape_of(operand).iter().enumerate().all(is_plain) {
+            return Ok(());
+        }
+        Err(not_a_form("an indexing map may name each loop once, and 0 only for an axis of extent 1"))
+    }
+
+    pub(super) fn forall(&mut self, node: Node<'a>) -> Result<Vec<Value>> {
+        let is_plain = node.operands().is_empty()
+            && node.integers("staticLowerBound").iter().all(|&lower| lower == 0)
+            && node.integers("staticStep").iter().all(|&step| step == 1);
+        if !is_plain {
+            return Err(not_a_form("an scf.forall must count from 0 to constants, and give no result"));
+        }
+        let (shape, body) = (tile_shape(&node.integers("staticUpperBound"))?, node.body(0)?);
+        self.lift(&shape, |reader| {
+            let indices = (0..shape.len()).map(|axis| reader.index(axis)).collect::<Result<Vec<_>>>()?;
+            reader.body_with(body, &indices)
+        })
+    }
+
+    pub(super) fn loop_index(&mut self, node: Node<'a>) -> Result<Value> {
+        self.index(node.integer("dim").unwrap_or_default() as usize)
+    }
+
+    fn index(&mut self, axis: usize) -> Result<Value> {
+        let index = match self.lanes.indices.get(axis) {
+            _ if axis < self.lanes.shape.len() => self.builder.iota(axis, &self.lanes.shape),
+            Some(&Some(index)) => index,
+            _ => return Err(not_a_form("a combiner, or a loop in an element-wise body, cannot use linalg.index")),
+        };
+        Ok(self.builder.resize(index, Element::I64, Cast::ExtSI))
+    }
+
+    /// Reads something once for all the lanes of `shape`.
+    pub(super) fn lift<T>(&mut self, shape: &[u32], read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.within(Lanes { place: Place::LiftedBody, shape: shape.to_vec(), ..Lanes::default() }, read)
+    }
+
+    /// Builds a block that takes one element of each of `operands`.
+    pub(super) fn scalar_block(
+        &mut self,
+        operands: &[Value],
+        read: impl FnOnce(&mut Self, &[Value]) -> Result<Vec<Value>>,
+    ) -> Result<Block> {
+        let types: Vec<_> = operands.iter().map(|&operand| Type::scalar(self.builder.element_of(operand))).collect();
+        let arguments = self.builder.open(types);
+        let lanes = Lanes { place: Place::ScalarBlock, ..Lanes::default() };
+        let yields = self.within(lanes, |reader| read(reader, &arguments))?;
+        Ok(self.builder.close(yields))
+    }
+
+    /// Reads the body of a structured op in a scalar block, where `indices` stand for its loops.
+    pub(super) fn body_in_loops(
+        &mut self,
+        body: Body<'a>,
+        arguments: &[Value],
+        indices: Vec<Option<Value>>,
+    ) -> Result<Vec<Value>> {
+        self.lanes.indices = indices;
+        self.body_with(body, arguments)
+    }
+
+    fn within<T>(&mut self, lanes: Lanes, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let outer = std::mem::replace(&mut self.lanes, lanes);
+        let outcome = read(self);
+        self.lanes = outer;
+        outcome
+    }
+
+    /// Gives the results of a structured op that computed `values`. Those for local buffers go there instead.
+    pub(super) fn deliver(&mut self, targets: &[Ssa<'a>], values: &[Value]) -> Result<Vec<Value>> {
+        let mut results = Vec::new();
+        for (&target, &value) in targets.iter().zip(values) {
+            let tile = self.builder.splat(value, &target.ty().tile()?.shape);
+            if target.ty().is_tensor() {
+                results.push(tile);
+            } else {
+                self.set_local_content(target, tile)?;
+            }
+        }
+        Ok(results)
+    }
+}

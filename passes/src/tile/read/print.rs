@@ -1,0 +1,67 @@
+//! Prints, asserts and assumptions.
+
+use super::syntax::Node;
+use super::{Reader, not_a_form};
+use crate::error::Result;
+use crate::tile::{Binary, Element, NumberStyle, OpKind, PrintPiece, Value};
+
+impl<'a> Reader<'a> {
+    pub(super) fn print(&mut self, node: Node<'a>) -> Result<()> {
+        if let Some(text) = node.text("stringLiteral") {
+            self.line.push(PrintPiece::Text(text));
+            return Ok(());
+        }
+        let number = node.operands().pop().filter(|number| !number.ty().is_shaped() && !number.ty().is_fp8());
+        let Some(number) = number.filter(|_| node.spelling("punctuation").contains("no_punctuation")) else {
+            return Err(not_a_form("a print must be of a text, or of one number with no punctuation"));
+        };
+        let style = match node.attribute("red.hex") {
+            Some(_) if !number.ty().element()?.is_float() => NumberStyle::Hex,
+            _ if number.ty().is_unsigned() => NumberStyle::Unsigned,
+            _ => NumberStyle::Plain,
+        };
+        let value = self.value(number)?;
+        self.line.push(PrintPiece::Number(value, style));
+        Ok(())
+    }
+
+    /// Makes one op of the run of prints that has just ended, if there is one.
+    pub(super) fn end_line(&mut self) {
+        if self.line.is_empty() {
+            return;
+        }
+        let pieces = std::mem::take(&mut self.line);
+        let is_tile = |piece: &PrintPiece| matches!(piece, PrintPiece::Number(value, _) if !self.builder.type_of(*value).is_scalar());
+        let mut mask = self.lanes.mask;
+        // Only an operand can say how many lanes print.
+        if !self.lanes.shape.is_empty() && !pieces.iter().any(is_tile) {
+            let live = mask.unwrap_or_else(|| self.builder.constant(Element::I1, 1));
+            mask = Some(self.builder.splat(live, &self.lanes.shape));
+        }
+        self.builder.push(OpKind::Print { pieces, mask }, []);
+    }
+
+    pub(super) fn assert(&mut self, node: Node<'a>) -> Result<Vec<Value>> {
+        if let Some(condition) = self.claim(node)? {
+            self.builder.push(OpKind::Assert { condition, message: node.text("msg").unwrap_or_default() }, []);
+        }
+        Ok(Vec::new())
+    }
+
+    pub(super) fn assume(&mut self, node: Node<'a>) -> Result<Vec<Value>> {
+        if let Some(condition) = self.claim(node)?.filter(|&condition| self.builder.type_of(condition).is_scalar()) {
+            self.builder.push(OpKind::Assume(condition), []);
+        }
+        Ok(Vec::new())
+    }
+
+    /// What the op says holds, in all lanes. Nothing if that is known already.
+    fn claim(&mut self, node: Node<'a>) -> Result<Option<Value>> {
+        let mut condition = self.value(node.operand(0))?;
+        if let Some(mask) = self.lanes.mask {
+            let is_off = self.builder.not(mask);
+            condition = self.builder.binary(Binary::Or, condition, is_off);
+        }
+        Ok(Some(condition).filter(|&condition| self.builder.constant_bits(condition) != Some(1)))
+    }
+}

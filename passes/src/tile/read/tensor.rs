@@ -1,0 +1,76 @@
+//! The ops that make tensors or move their elements.
+
+use super::syntax::Node;
+use super::views::Window;
+use super::{Reader, not_a_form};
+use crate::error::{Error, ErrorKind, Result};
+use crate::tile::builder::Pure;
+use crate::tile::{Type, Value};
+
+/// Triton's own limit.
+const ELEMENT_LIMIT: i64 = 1 << 20;
+
+pub(super) fn tile_shape(extents: &[i64]) -> Result<Vec<u32>> {
+    if extents.iter().any(|&extent| extent <= 0 || extent.count_ones() != 1) {
+        return Err(not_a_form("each extent of a tile must be a constant power of two"));
+    } else if extents.iter().fold(1_i64, |count, &extent| count.saturating_mul(extent)) > ELEMENT_LIMIT {
+        return Err(Error::new(ErrorKind::Limit, format!("this tile is past the limit of {ELEMENT_LIMIT} elements")));
+    }
+    Ok(extents.iter().map(|&extent| extent as u32).collect())
+}
+
+impl<'a> Reader<'a> {
+    /// Any value would do.
+    pub(super) fn undefined(&mut self, node: Node<'a>) -> Result<Value> {
+        let ty = node.result().ty().tile()?;
+        Ok(self.builder.pure(Pure::Constant(0), ty.element, &ty.shape))
+    }
+
+    pub(super) fn fill(&mut self, node: Node<'a>) -> Result<Vec<Value>> {
+        let (source, target) = (node.operand(0), node.operand(1));
+        if source.ty().spelling() != target.ty().scalar().spelling() {
+            return Err(not_a_form("a fill cannot convert its value"));
+        }
+        let value = self.value(source)?;
+        self.deliver(&[target], &[value])
+    }
+
+    pub(super) fn transpose(&mut self, node: Node<'a>) -> Result<Value> {
+        let source = self.value(node.operand(0))?;
+        let permutation = node.integers("permutation");
+        let follows = |own: usize| permutation.iter().position(|&from| from == own as i64);
+        let axes: Vec<_> = (0..permutation.len()).map(follows).collect();
+        Ok(self.builder.view(source, &axes, &node.operand(1).ty().tile()?.shape))
+    }
+
+    pub(super) fn reshape(&mut self, node: Node<'a>) -> Result<Value> {
+        let source = self.value(node.operand(0))?;
+        Ok(self.builder.reshape(source, &node.result().ty().tile()?.shape))
+    }
+
+    pub(super) fn extract(&mut self, node: Node<'a>) -> Result<Value> {
+        let operands = self.values(&node.operands())?;
+        let source = self.builder.unsplat(operands[0]);
+        if self.lanes.is_scalar_block() && !self.builder.type_of(source).is_scalar() {
+            return Err(not_a_form("a combiner, or a loop in an element-wise body, cannot read a tensor"));
+        }
+        Ok(self.builder.extract(source, &operands[1..]))
+    }
+
+    /// The offset and size of a window along one axis, if both are constants.
+    pub(super) fn static_range(&self, window: &Window, axis: usize) -> Option<(u64, u64)> {
+        self.builder.constant_bits(window.offsets[axis]).zip(self.builder.constant_bits(window.sizes[axis]))
+    }
+
+    /// A slice that takes all or one element of each axis.
+    pub(super) fn part_as_tile(&mut self, mut source: Value, window: &Window, ty: &Type) -> Result<Value> {
+        for (axis, extent) in self.builder.shape_of(source).to_vec().into_iter().enumerate().rev() {
+            match self.static_range(window, axis) {
+                Some((0, size)) if size == extent.into() => {}
+                Some((index, 1)) if index < extent.into() => source = self.builder.slice(source, axis, index as u32),
+                _ => return Err(not_a_form("this op's slice must take all of each axis, or one fixed element")),
+            }
+        }
+        Ok(self.builder.reshape(source, &ty.shape))
+    }
+}

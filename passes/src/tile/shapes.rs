@@ -1,0 +1,115 @@
+//! Builds the ops that move elements about, each in its simplest form.
+//!
+//! A view of a view is one view, a reshape that only adds or drops axes of extent 1 is a view, and constants and
+//! iotas are made afresh in the shape that is asked for.
+
+use super::builder::{Builder, Pure};
+use super::{Element, Value};
+
+impl Builder {
+    /// An `I32` tile.
+    pub fn iota(&mut self, axis: usize, shape: &[u32]) -> Value {
+        self.pure(if shape[axis] == 1 { Pure::Constant(0) } else { Pure::Iota(axis) }, Element::I32, shape)
+    }
+
+    /// Gives a scalar the shape. A tile stays as it is.
+    pub fn splat(&mut self, value: Value, shape: &[u32]) -> Value {
+        if self.type_of(value).is_scalar() { self.view(value, &[], shape) } else { value }
+    }
+
+    /// The scalar that every element of `value` is, or else `value`.
+    pub fn unsplat(&mut self, value: Value) -> Value {
+        match self.definition(value) {
+            Some(&Pure::Constant(bits)) => self.constant(self.element_of(value), bits),
+            Some(Pure::View(source, axes)) if axes.is_empty() => *source,
+            _ => value,
+        }
+    }
+
+    pub fn view(&mut self, source: Value, axes: &[Option<usize>], shape: &[u32]) -> Value {
+        let (element, from) = (self.element_of(source), self.shape_of(source));
+        let axes: Vec<_> = axes.iter().zip(from).map(|(axis, &extent)| axis.filter(|_| extent > 1)).collect();
+        if from == shape && axes.iter().enumerate().all(|(own, axis)| axis.is_none_or(|axis| axis == own)) {
+            return source;
+        }
+        let pure = match self.definition(source) {
+            Some(&Pure::Constant(bits)) => Pure::Constant(bits),
+            Some(&Pure::Iota(axis)) => axes[axis].map_or(Pure::Constant(0), Pure::Iota),
+            Some(Pure::View(inner, inner_axes)) => {
+                let composed: Vec<_> = inner_axes.iter().map(|axis| axes[(*axis)?]).collect();
+                return self.view(*inner, &composed, shape);
+            }
+            _ if shape.is_empty() => Pure::Reshape(source),
+            _ => Pure::View(source, axes),
+        };
+        self.pure(pure, element, shape)
+    }
+
+    pub fn reshape(&mut self, source: Value, shape: &[u32]) -> Value {
+        let source = match self.definition(source) {
+            Some(&Pure::Reshape(inner)) if !self.type_of(source).is_scalar() => inner,
+            _ => self.unsplat(source),
+        };
+        let from = self.shape_of(source);
+        let is_long = |extent: &&u32| **extent > 1;
+        if from.is_empty() || from.iter().filter(is_long).eq(shape.iter().filter(is_long)) {
+            let mut long_axes = (0..shape.len()).filter(|&axis| shape[axis] > 1);
+            let axes: Vec<_> = from.iter().map(|&extent| if extent > 1 { long_axes.next() } else { None }).collect();
+            return self.view(source, &axes, shape);
+        }
+        self.pure(Pure::Reshape(source), self.element_of(source), shape)
+    }
+
+    pub fn slice(&mut self, source: Value, axis: usize, index: u32) -> Value {
+        let mut shape = self.shape_of(source).to_vec();
+        if shape.remove(axis) == 1 {
+            return self.reshape(source, &shape);
+        }
+        let dropped = |other: usize| other - usize::from(other > axis);
+        let pure = match self.definition(source) {
+            Some(&Pure::Constant(bits)) => Pure::Constant(bits),
+            Some(&Pure::Iota(own)) if own == axis => Pure::Constant(index.into()),
+            Some(&Pure::Iota(own)) => Pure::Iota(dropped(own)),
+            Some(Pure::View(inner, axes)) if !axes.contains(&Some(axis)) => {
+                let axes: Vec<_> = axes.iter().map(|other| other.map(dropped)).collect();
+                return self.view(*inner, &axes, &shape);
+            }
+            _ => Pure::Slice(source, axis, index),
+        };
+        self.pure(pure, self.element_of(source), &shape)
+    }
+
+    /// `source[indices]`: a scalar if all lanes read one element, and a view or slice where the indices allow.
+    pub fn extract(&mut self, source: Value, indices: &[Value]) -> Value {
+        let mut source = self.unsplat(source);
+        if self.type_of(source).is_scalar() {
+            return source;
+        }
+        let mut indices: Vec<_> = indices.iter().map(|&index| self.narrow(index)).collect();
+        for axis in (0..indices.len()).rev() {
+            let extent = self.shape_of(source)[axis];
+            let fixed = if extent == 1 { Some(0) } else { self.constant_bits(indices[axis]) };
+            if let Some(index) = fixed {
+                source = self.slice(source, axis, (index % u64::from(extent)) as u32);
+                indices.remove(axis);
+            }
+        }
+        let shape = self.common_shape(&indices);
+        let mut axes = Vec::new();
+        for (&index, &extent) in indices.iter().zip(self.shape_of(source)) {
+            match self.definition(index) {
+                Some(&Pure::Iota(axis)) if shape[axis] == extent && !axes.contains(&Some(axis)) => {
+                    axes.push(Some(axis));
+                }
+                _ => return self.pure(Pure::Gather(source, indices), self.element_of(source), &shape),
+            }
+        }
+        self.view(source, &axes, &shape)
+    }
+
+    /// The shape of the tiles among the operands of an element-wise op.
+    pub fn common_shape(&self, operands: &[Value]) -> Vec<u32> {
+        let mut shapes = operands.iter().map(|&operand| self.shape_of(operand));
+        shapes.find(|shape| !shape.is_empty()).unwrap_or_default().to_vec()
+    }
+}
