@@ -1,1 +1,32 @@
+//! Executes AMD GPU code objects instruction by instruction, and reports their faults. It knows nothing of any compiler.
+//!
+//! LLVM's disassembler turns each instruction into text (`disassembler`, `syntax`), once, when a wave first reaches it.
+//! `instruction` looks that text up in the tables of `alu`, `access`, `cross_lane` and `control`. `launch` runs the
+//! programs in ascending order, and `workgroup` runs the waves of one in turn.
 
+mod access;
+mod alu;
+mod chip;
+mod code_object;
+mod control;
+mod cross_lane;
+mod disassembler;
+mod error;
+mod float;
+mod hostcall;
+mod instruction;
+mod launch;
+mod lds;
+mod memory;
+mod printf;
+mod registers;
+mod statistics;
+mod syntax;
+mod waits;
+mod wave;
+mod workgroup;
+
+pub use code_object::{CodeObject, Kernel, Parameter};
+pub use error::{Error, ErrorKind, Result};
+pub use launch::{Argument, Buffer, Launch};
+pub use statistics::Statistics;

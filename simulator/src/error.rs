@@ -1,0 +1,68 @@
+//! Why a code object was refused, or a launch stopped.
+
+use std::fmt;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The file is not a sound code object.
+    BadCodeObject,
+    /// The launch does not fit the kernel.
+    BadLaunch,
+    /// The simulator lacks the chip, the instruction or the mode.
+    Unsupported,
+    OutOfBounds,
+    Misaligned,
+    /// An address, a branch or a stored value depends on a register, LDS or scratch memory that was never written.
+    NeverWritten,
+    LdsRace,
+    /// A register is used before the wait for the load that fills it.
+    MissingWait,
+    /// A wave ended while others wait at a barrier.
+    MissedBarrier,
+    /// The kernel trapped, as it does when an assert fails.
+    Trap,
+    /// A program can never end, or ran past the launch's instruction limit.
+    Hang,
+    /// What the kernel printed could not be written.
+    Output,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+}
+
+impl Error {
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+
+    /// Adds a line below the message.
+    pub(crate) fn note(self, note: impl fmt::Display) -> Self {
+        Self::new(self.kind, format!("{self}\n  {note}"))
+    }
+
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Returns an [`Error`] of the given kind with a formatted message.
+macro_rules! bail {
+    ($kind:ident, $($message:tt)*) => {
+        return Err($crate::Error::new($crate::ErrorKind::$kind, format!($($message)*)))
+    };
+}
+pub(crate) use bail;

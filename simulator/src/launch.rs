@@ -1,0 +1,210 @@
+//! Checks a launch, lays out its memory, and runs its programs in ascending order.
+
+use crate::access::Spaces;
+use crate::error::bail;
+use crate::hostcall::{self, Hostcall};
+use crate::instruction::Program;
+use crate::lds::Lds;
+use crate::memory::{self, Memory, Region};
+use crate::wave::Machine;
+use crate::workgroup::Workgroup;
+use crate::{CodeObject, Kernel, Result, Statistics};
+use std::io::Write;
+
+/// Triton's convention ends with two pointers that may be null.
+const OPTIONAL_POINTERS: usize = 2;
+/// For each thread. No chip gives a thread more.
+const SCRATCH_LIMIT: u32 = 256 << 10;
+/// What a kernel with a stack of unknown depth gets on top of its fixed scratch memory.
+const DYNAMIC_STACK_BYTES: u32 = 16 << 10;
+/// Compilers widen the loads of the last arguments.
+const KERNARG_PADDING: usize = 64;
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Launch {
+    /// Program counts along x, y and z.
+    pub grid: [u32; 3],
+    /// The size of a workgroup, all along x.
+    pub threads: u32,
+    /// Bytes of LDS on top of those that the kernel declares.
+    pub dynamic_lds: u32,
+    /// Whether to look for never-written values, LDS races, missing waits and missed barriers. Bounds are always checked.
+    pub checks: bool,
+    /// The launch fails once its waves have executed more instructions.
+    pub instruction_limit: Option<u64>,
+}
+
+impl Launch {
+    pub fn new(grid: [u32; 3], threads: u32) -> Self {
+        Self { grid, threads, dynamic_lds: 0, checks: true, instruction_limit: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Argument {
+    /// The address of the buffer with this index.
+    Buffer(usize),
+    /// As many low bytes are used as the parameter has.
+    Scalar(u64),
+}
+
+#[derive(Debug)]
+pub struct Buffer<'a> {
+    /// What reports call it.
+    pub name: &'a str,
+    pub bytes: &'a mut [u8],
+}
+
+impl CodeObject {
+    /// Runs one of this object's kernels. What it prints goes to `output`; a failed assert's message is in the error.
+    /// Up to two pointers may be left off the end of `arguments`, and are null.
+    pub fn run(
+        &self,
+        kernel: &Kernel,
+        launch: &Launch,
+        arguments: &[Argument],
+        buffers: &mut [Buffer<'_>],
+        output: &mut dyn Write,
+    ) -> Result<Statistics> {
+        self.check_resources(kernel, launch)?;
+        let lds_bytes = kernel.lds_bytes + launch.dynamic_lds;
+        let scratch_bytes =
+            kernel.scratch_bytes + if kernel.descriptor.has_dynamic_stack() { DYNAMIC_STACK_BYTES } else { 0 };
+        let mut image = self.image.clone();
+        let mut kernarg = kernarg(kernel, launch, arguments, buffers.len())?;
+        let mut packet = dispatch_packet(launch, scratch_bytes, lds_bytes);
+        let prints = kernel.hidden.iter().any(|slot| slot.kind == "hidden_hostcall_buffer");
+        let mut channel = if prints { hostcall::channel() } else { Vec::new() };
+        let own = [
+            ("the code object", &mut image),
+            ("the kernel's arguments", &mut kernarg),
+            ("the dispatch packet", &mut packet),
+            ("the hostcall buffer", &mut channel),
+        ];
+        let mut regions: Vec<_> = own.into_iter().map(|(name, bytes)| Region { name: name.into(), bytes }).collect();
+        for (index, Buffer { name, bytes }) in buffers.iter_mut().enumerate() {
+            let name = match arguments.iter().position(|&argument| argument == Argument::Buffer(index)) {
+                Some(position) => format!("argument {position} ({name})"),
+                None => name.to_string(),
+            };
+            regions.push(Region { name, bytes });
+        }
+        let lds = Lds::new(lds_bytes as usize, launch.checks);
+        let mut machine = Machine {
+            program: Program::new(self, kernel)?,
+            spaces: Spaces {
+                memory: Memory { regions, changes: 0 },
+                lds,
+                scratch_by_buffer: 0,
+                racing_instruction: None,
+            },
+            hostcall: Hostcall::new(output),
+            work: Box::default(),
+            instruction_limit: launch.instruction_limit.unwrap_or(u64::MAX),
+            executed: 0,
+        };
+        let [width, height, depth] = if launch.grid.contains(&0) { [0; 3] } else { launch.grid };
+        let mut ids = (0..depth).flat_map(|z| (0..height).flat_map(move |y| (0..width).map(move |x| [x, y, z])));
+        let mut waves = 0;
+        let outcome = ids.try_for_each(|id| {
+            let workgroup = Workgroup { kernel, launch, id, scratch_bytes };
+            waves += workgroup.wave_count() as u64;
+            workgroup.run(&mut machine)
+        });
+        machine.hostcall.finish(outcome)?;
+        Ok(Statistics::of(&machine.program.instructions, waves, machine.spaces.scratch_by_buffer))
+    }
+
+    fn check_resources(&self, kernel: &Kernel, launch: &Launch) -> Result<()> {
+        let (lds_bytes, lds_limit) =
+            (u64::from(kernel.lds_bytes) + u64::from(launch.dynamic_lds), self.family.lds_bytes());
+        if !(1..=kernel.max_threads.min(1024)).contains(&launch.threads) {
+            bail!(BadLaunch, "the kernel takes 1 to {} threads, not {}", kernel.max_threads, launch.threads);
+        } else if lds_bytes > lds_limit.into() {
+            bail!(
+                BadLaunch,
+                "the launch needs {lds_bytes} bytes of LDS, past the limit of {lds_limit} on {}",
+                self.target()
+            );
+        } else if kernel.scratch_bytes > SCRATCH_LIMIT {
+            bail!(
+                BadLaunch,
+                "a thread needs {} bytes of scratch memory, past the limit of {SCRATCH_LIMIT}",
+                kernel.scratch_bytes
+            );
+        } else if self.family == crate::chip::Family::Rdna4 && launch.grid[1..].iter().any(|&count| count > 1 << 16) {
+            bail!(BadLaunch, "{} has a limit of 65536 programs along y and z", self.target());
+        }
+        Ok(())
+    }
+}
+
+fn kernarg(kernel: &Kernel, launch: &Launch, arguments: &[Argument], buffer_count: usize) -> Result<Vec<u8>> {
+    let omitted = kernel.parameters.get(arguments.len()..);
+    if !omitted.is_some_and(|rest| rest.len() <= OPTIONAL_POINTERS && rest.iter().all(|parameter| parameter.is_pointer))
+    {
+        bail!(
+            BadLaunch,
+            "the kernel has {} parameters, and {} arguments were given",
+            kernel.parameters.len(),
+            arguments.len()
+        );
+    } else if buffer_count > memory::REGION_LIMIT {
+        bail!(BadLaunch, "{buffer_count} buffers are past the limit of {}", memory::REGION_LIMIT);
+    }
+    let mut bytes = vec![0; kernel.kernarg_bytes as usize + KERNARG_PADDING];
+    let mut put = |offset: u32, size: u32, value: u64| {
+        bytes
+            .iter_mut()
+            .skip(offset as usize)
+            .take(size as usize)
+            .zip(value.to_le_bytes())
+            .for_each(|(to, from)| *to = from);
+    };
+    for (position, (parameter, &argument)) in kernel.parameters.iter().zip(arguments).enumerate() {
+        let value = match argument {
+            Argument::Scalar(bits) if parameter.size <= 8 => bits,
+            Argument::Buffer(index) if parameter.size == 8 && index < buffer_count => {
+                memory::address_of(memory::FIRST_BUFFER + index)
+            }
+            _ => bail!(BadLaunch, "argument {position} does not fit its parameter of {} bytes", parameter.size),
+        };
+        put(parameter.offset, parameter.size, value);
+    }
+    for slot in &kernel.hidden {
+        let value = match slot.kind.trim_start_matches("hidden_") {
+            "block_count_x" => launch.grid[0].into(),
+            "block_count_y" => launch.grid[1].into(),
+            "block_count_z" => launch.grid[2].into(),
+            "group_size_x" => launch.threads.into(),
+            "group_size_y" | "group_size_z" => 1,
+            "grid_dims" => 3,
+            "dynamic_lds_size" => launch.dynamic_lds.into(),
+            "hostcall_buffer" => memory::address_of(memory::HOSTCALL),
+            "shared_base" => memory::LDS_APERTURE >> 32,
+            "private_base" => memory::SCRATCH_APERTURE >> 32,
+            _ => 0,
+        };
+        put(slot.offset, slot.size, value);
+    }
+    Ok(bytes)
+}
+
+/// HSA's `hsa_kernel_dispatch_packet_t`.
+fn dispatch_packet(launch: &Launch, scratch_bytes: u32, lds_bytes: u32) -> Vec<u8> {
+    const KERNEL_DISPATCH_IN_THREE_DIMENSIONS: u32 = 3 << 16 | 2;
+    let ([x, y, z], threads) = (launch.grid, launch.threads);
+    let words = [
+        KERNEL_DISPATCH_IN_THREE_DIMENSIONS,
+        1 << 16 | threads,
+        1,
+        x.wrapping_mul(threads),
+        y,
+        z,
+        scratch_bytes,
+        lds_bytes,
+    ];
+    let pointers = [0, memory::address_of(memory::KERNARG), 0, 0];
+    words.into_iter().flat_map(u32::to_le_bytes).chain(pointers.into_iter().flat_map(u64::to_le_bytes)).collect()
+}

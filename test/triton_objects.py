@@ -1,0 +1,185 @@
+"""Check the simulator against a second compiler: run Triton's own code objects for a folder of cases.
+
+    python test/triton_objects.py compile CASES --cache DIR
+    python test/triton_objects.py check CASES --cache DIR --red-run target/debug/red-run
+
+A case is a folder with kernel.ttir, case.json and data.npz. Needs numpy, and triton to compile; no GPU.
+"""
+
+from __future__ import annotations
+
+import argparse
+import collections
+import json
+import multiprocessing
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+CHIPS = ["gfx908", "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201"]
+MAX_THREADS = 1024
+COMPILE_SECONDS = 120
+TYPE_NAMES = {"f16": "fp16", "f32": "fp32", "f64": "fp64", "f8E4M3FN": "fp8e4nv", "f8E5M2": "fp8e5"}
+
+
+def for_triton(text: str) -> str:
+    """Respell what Triton 3.6 for AMD cannot read: NVIDIA's externs, and the syntax of later releases."""
+
+    def extern(match: re.Match[str]) -> str:
+        name = match[1]
+        single = name.endswith("f") and name not in ("erf", "modf")
+        return f'"__ocml_{name[:-1]}_f32"' if single else f'"__ocml_{name}_f64"'
+
+    text = re.sub(r'"__nv_(\w+)"', extern, text)
+    text = re.sub(r"ttg\.barrier \w+", "gpu.barrier", text)
+    return re.sub(r"cachePolicy = #tt\.cache_policy<[^>]*>(, )?", "", text)
+
+
+def compile_case(case: Path, chip: str, stem: Path) -> None:
+    """Write STEM.hsaco, STEM.s and the launch info STEM.json. Runs in its own process, since Triton may abort."""
+    from triton._C.libtriton import ir
+    from triton.backends.compiler import GPUTarget, Language
+    from triton.compiler.compiler import IRSource, make_backend
+
+    os.dup2(os.open(f"{stem}.log", os.O_WRONLY | os.O_CREAT | os.O_TRUNC), 2)
+    warp_size = 64 if chip.startswith("gfx9") else 32
+    num_warps = min(json.loads((case / "case.json").read_text())["num_warps"], MAX_THREADS // warp_size)
+    backend = make_backend(GPUTarget("hip", chip, warp_size))
+    stages: dict[str, Any] = {}
+    backend.add_stages(stages, backend.parse_options({"num_warps": num_warps}), Language.TRITON)
+    context = ir.context()
+    with tempfile.NamedTemporaryFile("w", suffix=".ttir") as file:
+        file.write(for_triton((case / "kernel.ttir").read_text()))
+        file.flush()
+        module = IRSource(file.name, context, backend).module
+    module.context = context
+    info: dict[str, Any] = {"num_warps": num_warps, "warp_size": warp_size, "num_ctas": 1}
+    info["target"] = {"backend": "hip", "arch": chip, "warp_size": warp_size}
+    for stage, lower in stages.items():
+        module = lower(module, info)
+        if stage == "ttir":
+            types = module.get_function_signature(module.get_function(module.get_entry_func_name()))
+            info["signature"] = [re.sub(r"\w+", lambda m: TYPE_NAMES.get(m[0], m[0]), name) for name in types]
+        if stage == "amdgcn":
+            Path(f"{stem}.s").write_text(module)
+    Path(f"{stem}.json").write_text(json.dumps(info))
+    Path(f"{stem}.hsaco").write_bytes(module)
+
+
+def compile_all(jobs: list[tuple[Path, str, Path]]) -> int:
+    import triton.compiler.compiler  # noqa: F401 (loaded once, before the forks)
+
+    for case, chip, stem in jobs:
+        if Path(f"{stem}.hsaco").exists():
+            continue
+        stem.parent.mkdir(parents=True, exist_ok=True)
+        process = multiprocessing.get_context("fork").Process(target=compile_case, args=(case, chip, stem))
+        process.start()
+        process.join(COMPILE_SECONDS)
+        process.kill()
+        process.join()
+        if not Path(f"{stem}.hsaco").exists():
+            print(f"{chip} {stem.name}: Triton does not compile it; see {stem}.log", flush=True)
+    return 0
+
+
+def values_of(array: np.ndarray, dtype: str) -> np.ndarray:
+    """The numbers that an array of stored floats stands for."""
+    if dtype == "bf16":
+        array = (array.astype(np.uint32) << 16).view(np.float32)
+    elif dtype == "f8e5m2":
+        array = (array.astype(np.uint16) << 8).view(np.float16)
+    elif dtype == "f8e4m3fn":
+        # The same fields in an f16 stand for a value 256 times smaller.
+        bits = array.astype(np.uint16)
+        scaled = ((bits & 0x80) << 8 | (bits & 0x7F) << 7).view(np.float16)
+        array = np.where(bits & 0x7F == 0x7F, np.nan, scaled.astype(np.float64) * 256)
+    with np.errstate(invalid="ignore"):
+        return array.astype(np.float64)
+
+
+def difference(got: np.ndarray, want: np.ndarray, dtype: str, expect: dict[str, Any] | None) -> str | None:
+    got = got.ravel().view(want.dtype)
+    if expect is None:
+        return None if got.tobytes() == want.tobytes() else "an input changed"
+    if dtype.startswith("i"):
+        wrong = got != want
+    else:
+        got, want = values_of(got, dtype), values_of(want, dtype)
+        wrong = ~np.isclose(got, want, expect.get("rtol", 0), expect.get("atol", 0), equal_nan=True)
+    if not wrong.any():
+        return None
+    first = wrong.argmax()
+    return f"{wrong.sum()} of {wrong.size} differ; [{first}] is {got[first]}, not {want[first]}"
+
+
+def check_case(case: Path, stem: Path, red_run: list[str]) -> str | None:
+    """Why the simulated answer is not the known one, or None."""
+    launch = json.loads((case / "case.json").read_text())
+    data = np.load(case / "data.npz")
+    buffers = {argument["buffer"]: argument["dtype"] for argument in launch["args"] if "buffer" in argument}
+    with tempfile.TemporaryDirectory() as folder:
+        for name in buffers:
+            np.save(f"{folder}/{name}.npy", data[name])
+        command = [*red_run, f"{stem}.hsaco", "--launch-info", f"{stem}.json", "--simulate"]
+        command += ["--grid", ",".join(map(str, launch["grid"])), "--out", f"{folder}/out", "--"]
+        for argument in launch["args"]:
+            value = argument.get("scalar", f"{folder}/{argument.get('buffer')}.npy")
+            command.append(str(int(value) if isinstance(value, bool) else value))
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        if done.returncode:
+            return f"exit {done.returncode}: {done.stderr.strip()}"
+        for name, dtype in buffers.items():
+            expect = launch["expect"].get(name)
+            want = data[expect["array"] if expect else name]
+            if why := difference(np.load(f"{folder}/out/{name}.npy"), want, dtype, expect):
+                return f"{name}: {why}"
+    return None
+
+
+def check_all(jobs: list[tuple[Path, str, Path]], red_run: list[str]) -> int:
+    tally: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
+    for case, chip, stem in jobs:
+        if not Path(f"{stem}.hsaco").exists():
+            outcome = "not compiled"
+        elif re.search(r"^\s*v_(mfma|wmma)", Path(f"{stem}.s").read_text(), re.MULTILINE):
+            outcome = "use matrix cores"
+        elif why := check_case(case, stem, red_run):
+            print(f"FAIL {chip} {stem.name}: {why}", flush=True)
+            outcome = "failed"
+        else:
+            outcome = "passed"
+        tally[chip][outcome] += 1
+    for chip, outcomes in tally.items():
+        print(f"{chip}: " + ", ".join(f"{count} {outcome}" for outcome, count in outcomes.most_common()))
+    return 0 if tally and all(counts["passed"] and not counts["failed"] for counts in tally.values()) else 1
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("action", choices=["compile", "check"])
+    parser.add_argument("roots", nargs="+", type=Path, help="folders to search for cases")
+    parser.add_argument("--cache", required=True, type=Path, help="where the code objects are kept")
+    parser.add_argument("--chips", default=",".join(CHIPS))
+    parser.add_argument("--red-run", default="red-run")
+    parser.add_argument("--no-checks", action="store_true", help="compare the answers only")
+    options = parser.parse_args()
+    cases = [path.parent for root in options.roots for path in sorted(root.rglob("case.json"))]
+    jobs = [
+        (case, chip, options.cache / chip / f"{case.parent.name}-{case.name}")
+        for chip in options.chips.split(",")
+        for case in cases
+    ]
+    if options.action == "compile":
+        return compile_all(jobs)
+    return check_all(jobs, [options.red_run, *["--no-checks"] * options.no_checks])
+
+
+if __name__ == "__main__":
+    sys.exit(main())
