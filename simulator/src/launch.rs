@@ -45,8 +45,21 @@ impl Launch {
 pub enum Argument {
     /// The address of the buffer with this index.
     Buffer(usize),
+    /// The address of a buffer, plus `offset` bytes.
+    Inside { buffer: usize, offset: u64 },
     /// As many low bytes are used as the parameter has.
     Scalar(u64),
+}
+
+impl Argument {
+    /// The buffer that it points into, and the offset.
+    fn pointee(self) -> Option<(usize, u64)> {
+        match self {
+            Self::Buffer(buffer) => Some((buffer, 0)),
+            Self::Inside { buffer, offset } => Some((buffer, offset)),
+            Self::Scalar(_) => None,
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -84,7 +97,8 @@ impl CodeObject {
         ];
         let mut regions: Vec<_> = own.into_iter().map(|(name, bytes)| Region { name: name.into(), bytes }).collect();
         for (index, Buffer { name, bytes }) in buffers.iter_mut().enumerate() {
-            let name = match arguments.iter().position(|&argument| argument == Argument::Buffer(index)) {
+            let name = match arguments.iter().position(|argument| argument.pointee().is_some_and(|(to, _)| to == index))
+            {
                 Some(position) => format!("argument {position} ({name})"),
                 None => name.to_string(),
             };
@@ -163,10 +177,10 @@ fn kernarg(kernel: &Kernel, launch: &Launch, arguments: &[Argument], buffer_coun
             .for_each(|(to, from)| *to = from);
     };
     for (position, (parameter, &argument)) in kernel.parameters.iter().zip(arguments).enumerate() {
-        let value = match argument {
-            Argument::Scalar(bits) if parameter.size <= 8 => bits,
-            Argument::Buffer(index) if parameter.size == 8 && index < buffer_count => {
-                memory::address_of(memory::FIRST_BUFFER + index)
+        let value = match (argument, argument.pointee()) {
+            (Argument::Scalar(bits), _) if parameter.size <= 8 => bits,
+            (_, Some((buffer, offset))) if parameter.size == 8 && buffer < buffer_count => {
+                memory::address_of(memory::FIRST_BUFFER + buffer).wrapping_add(offset)
             }
             _ => bail!(BadLaunch, "argument {position} does not fit its parameter of {} bytes", parameter.size),
         };
