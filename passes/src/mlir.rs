@@ -2,29 +2,46 @@
 
 mod diagnostics;
 mod location;
+mod structure;
 
 use std::sync::Once;
 
 use melior::dialect::DialectRegistry;
-use melior::ir::operation::OperationLike;
+use melior::ir::operation::{OperationLike, OperationPrintingFlags};
 use melior::ir::{Module, OperationRef};
 use melior::pass::PassManager;
 use melior::{Context, StringRef, utility};
 
 pub use diagnostics::{Diagnostic, Severity, capture, emit};
 pub use location::origin;
+pub use structure::{blocks, children, is_named, text_attribute};
 
 use crate::error::{Error, ErrorKind, Result};
 
 /// The dialects of our linalg.
 pub const OUTPUT_DIALECTS: &str = "arith,bufferization,cf,func,linalg,llvm,math,memref,scf,tensor,vector";
 
-/// A context that knows `tt` and all of upstream, and works on the calling thread.
-pub fn context() -> Context {
+/// `tt` and all of upstream's dialects.
+pub fn registry() -> DialectRegistry {
     let registry = DialectRegistry::new();
     utility::register_all_dialects(&registry);
     red_dialects::register(&registry);
-    let context = Context::new_with_registry(&registry, false);
+    registry
+}
+
+/// Makes upstream's passes known by name, unless the program that we are part of has done so.
+pub fn register_upstream_passes() {
+    static REGISTER: Once = Once::new();
+    REGISTER.call_once(|| {
+        if !red_dialects::pass::is_registered("sparsifier") {
+            utility::register_all_passes();
+        }
+    });
+}
+
+/// A context that knows `tt` and all of upstream, and works on the calling thread.
+pub fn context() -> Context {
+    let context = Context::new_with_registry(&registry(), false);
     for dialect in OUTPUT_DIALECTS.split(',').chain(["tt"]) {
         context.get_or_load_dialect(dialect);
     }
@@ -33,9 +50,12 @@ pub fn context() -> Context {
 
 /// Parses and verifies text or bytecode. Messages call it `name`.
 pub fn parse<'c>(context: &'c Context, name: &str, contents: &[u8]) -> Result<Module<'c>> {
-    let module = checked(context, ErrorKind::Invalid, || red_dialects::parse::parse(context, name, contents))?;
-    checked(context, ErrorKind::Invalid, || module.as_operation().verify().then_some(()))?;
-    Ok(module)
+    checked(context, ErrorKind::Invalid, || parse_with_diagnostics(context, name, contents))
+}
+
+/// As `parse`, but it leaves MLIR's diagnostics to the caller's handler.
+pub fn parse_with_diagnostics<'c>(context: &'c Context, name: &str, contents: &[u8]) -> Option<Module<'c>> {
+    red_dialects::parse::parse(context, name, contents).filter(|module| module.as_operation().verify())
 }
 
 /// Verifies IR that we made, so a failure is our own fault.
@@ -47,8 +67,7 @@ pub fn verify(operation: OperationRef<'_, '_>) -> Result<()> {
 
 /// Runs a pipeline such as `"canonicalize,cse"` on an op that is isolated from above.
 pub fn run_passes(operation: OperationRef<'_, '_>, pipeline: &str) -> Result<()> {
-    static REGISTER: Once = Once::new();
-    REGISTER.call_once(utility::register_all_passes);
+    register_upstream_passes();
     let context = operation.context();
     // SAFETY: the context outlives its op.
     let context = unsafe { context.to_ref() };
@@ -78,9 +97,26 @@ pub fn run(manager: &PassManager<'_>, operation: OperationRef<'_, '_>) -> bool {
     unsafe { mlir_sys::mlirPassManagerRunOnOp(manager.to_raw(), operation.to_raw()).value != 0 }
 }
 
-/// An op as `mlir-opt` prints it.
+/// A verified op, in its usual form.
 pub fn print(operation: OperationRef<'_, '_>) -> String {
-    operation.to_string()
+    print_with(operation, &OperationPrintingFlags::new())
+}
+
+pub fn print_with(operation: OperationRef<'_, '_>, flags: &OperationPrintingFlags) -> String {
+    let mut text = String::new();
+    // SAFETY: all arguments outlive the calls, and `append` gets the string that it expects.
+    unsafe {
+        mlir_sys::mlirOpPrintingFlagsAssumeVerified(flags.to_raw());
+        let append = Some(red_dialects::pass::append as _);
+        mlir_sys::mlirOperationPrintWithFlags(operation.to_raw(), flags.to_raw(), append, (&raw mut text).cast());
+    }
+    text
+}
+
+/// Has the pass manager print a table of its passes' times to standard error when it is dropped.
+pub fn enable_timing(manager: &PassManager<'_>) {
+    // SAFETY: the manager is alive.
+    unsafe { mlir_sys::mlirPassManagerEnableTiming(manager.to_raw()) }
 }
 
 /// Runs MLIR code that reports failure by diagnostic, and makes its first error an [`Error`].

@@ -1,11 +1,12 @@
 //! MLIR's diagnostics as plain data, and our errors as diagnostics.
 
+use std::fmt::{self, Write};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use melior::Context;
 use melior::diagnostic::DiagnosticSeverity;
-use melior::ir::OperationRef;
 use melior::ir::operation::OperationLike;
+use melior::ir::{Location, OperationRef};
 
 use super::origin;
 use crate::error::{Error, Origin};
@@ -16,6 +17,17 @@ pub enum Severity {
     Warning,
     Note,
     Remark,
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Error => "error",
+            Self::Warning => "warning",
+            Self::Note => "note",
+            Self::Remark => "remark",
+        })
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -44,7 +56,6 @@ pub fn capture<T>(context: &Context, work: impl FnOnce() -> T) -> (T, Vec<Diagno
 }
 
 fn read(diagnostic: &melior::diagnostic::Diagnostic<'_>) -> Diagnostic {
-    use std::fmt::Write;
     let severity = match diagnostic.severity() {
         DiagnosticSeverity::Error => Severity::Error,
         DiagnosticSeverity::Warning => Severity::Warning,
@@ -59,9 +70,13 @@ fn read(diagnostic: &melior::diagnostic::Diagnostic<'_>) -> Diagnostic {
     Diagnostic { severity, message, origin: origin(diagnostic.location()) }
 }
 
-/// Reports an error found inside `root` as a diagnostic, at the location of the op that it points to.
+/// Reports an error found inside `root` as a diagnostic.
 pub fn emit(root: OperationRef<'_, '_>, error: &Error) {
-    let mut locations = red_dialects::operations(root).into_iter().map(|operation| operation.location());
-    let location = locations.find(|&location| origin(location) == *error.origin()).unwrap_or(root.location());
-    red_dialects::parse::emit_error(location, error.message());
+    let context = root.context();
+    // SAFETY: the context outlives its op.
+    let context = unsafe { context.to_ref() };
+    let Origin { input, python } = error.origin();
+    let places = input.iter().chain(python);
+    let places = places.map(|place| Location::new(context, &place.file, place.line as usize, place.column as usize));
+    red_dialects::parse::emit_error(places.reduce(Location::call_site).unwrap_or(root.location()), error.message());
 }

@@ -29,9 +29,9 @@ pub fn origin(location: Location<'_>) -> Origin {
             frames.extend(position(location));
         }
     }
-    // Another parser's locations say only one of the two.
+    // Another parser's locations do not say which they are.
     if input.is_none() && frames.first().is_some_and(|frame| !frame.file.ends_with(".py")) {
-        return Origin { input: frames.into_iter().next(), python: None };
+        input = Some(frames.remove(0));
     }
     let users = frames.iter().position(|frame| !LIBRARY_FILES.iter().any(|library| frame.file.contains(library)));
     Origin { input, python: frames.into_iter().nth(users.unwrap_or(0)) }

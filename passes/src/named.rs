@@ -1,0 +1,85 @@
+//! Our passes, as MLIR's pass managers know them.
+
+use std::sync::Once;
+
+use melior::ir::OperationRef;
+use red_dialects::pass::NamedPass;
+
+use crate::error::Result;
+use crate::mlir::{self, OUTPUT_DIALECTS};
+use crate::to_linalg::{self, Options};
+use crate::{debug_info, limits, pipeline};
+
+/// Options of triton-shared's passes that choose between its own lowerings. The answers do not depend on them.
+const TRITON_SHARED_OPTIONS: [&str; 2] = ["enable-make-gather-scatter", "enable-collapse-shape"];
+
+pub static TT_TO_LINALG: NamedPass = NamedPass {
+    name: "tt-to-linalg",
+    description: "Converts TTIR to linalg on tensors (option: accumulate=f32|native)",
+    dialects: OUTPUT_DIALECTS,
+    check_options: |text| parse_options(text, false).map(drop),
+    run: |text, module| convert(pipeline::convert, text, false, module),
+};
+
+pub static TT_REDUCE_TO_LINALG: NamedPass = NamedPass {
+    name: "tt-reduce-to-linalg",
+    description: "Converts reductions and scans to linalg, and leaves the rest of tt (option: accumulate=f32|native)",
+    run: |text, module| {
+        let reductions: Conversion = |module, options| {
+            limits::check_module(module).and_then(|()| to_linalg::convert_reductions(module, options))
+        };
+        convert(reductions, text, false, module)
+    },
+    ..TT_TO_LINALG
+};
+
+static TRITON_TO_LINALG: NamedPass = NamedPass {
+    name: "triton-to-linalg",
+    description: "tt-to-linalg, for triton-shared's pipelines",
+    dialects: OUTPUT_DIALECTS,
+    check_options: |text| parse_options(text, true).map(drop),
+    run: |text, module| convert(pipeline::convert, text, true, module),
+};
+
+static TRITON_TO_LINALG_EXPERIMENTAL: NamedPass =
+    NamedPass { name: "triton-to-linalg-experimental", ..TRITON_TO_LINALG };
+
+static ADD_DEBUG_INFO: NamedPass = NamedPass {
+    name: "add-llvm-debug-info",
+    description: "Gives each function a scope for LLVM's line tables",
+    dialects: "llvm",
+    check_options: |text| if text.is_empty() { Ok(()) } else { Err("add-llvm-debug-info takes no options".into()) },
+    run: |_, module| reported(module, debug_info::add(module)),
+};
+
+pub static ALL: [&NamedPass; 5] =
+    [&TT_TO_LINALG, &TT_REDUCE_TO_LINALG, &TRITON_TO_LINALG, &TRITON_TO_LINALG_EXPERIMENTAL, &ADD_DEBUG_INFO];
+
+/// Makes our passes known by name in this process.
+pub fn register() {
+    static REGISTER: Once = Once::new();
+    REGISTER.call_once(|| ALL.iter().for_each(|pass| pass.register()));
+}
+
+type Conversion = fn(OperationRef<'_, '_>, &Options) -> Result<()>;
+
+fn convert(conversion: Conversion, options: &str, for_triton_shared: bool, module: OperationRef<'_, '_>) -> bool {
+    parse_options(options, for_triton_shared).is_ok_and(|options| reported(module, conversion(module, &options)))
+}
+
+fn reported(module: OperationRef<'_, '_>, result: Result<()>) -> bool {
+    result.map_err(|error| mlir::emit(module, &error)).is_ok()
+}
+
+fn parse_options(text: &str, for_triton_shared: bool) -> Result<Options, String> {
+    let mut options = Options { libm_calls: for_triton_shared, ..Options::default() };
+    for option in text.split([' ', ',', '{', '}']).filter(|option| !option.is_empty()) {
+        match option.split_once('=').unwrap_or((option, "true")) {
+            ("accumulate", value @ ("f32" | "native")) => options.native_accumulation = value == "native",
+            ("accumulate", value) => return Err(format!("accumulate must be f32 or native, not '{value}'")),
+            (name, _) if for_triton_shared && TRITON_SHARED_OPTIONS.contains(&name) => {}
+            (name, _) => return Err(format!("unknown pass option '{name}'; there is accumulate=f32|native")),
+        }
+    }
+    Ok(options)
+}
