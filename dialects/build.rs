@@ -26,24 +26,29 @@ fn build() -> Result<()> {
     let llvm = PathBuf::from(env::var_os("MLIR_SYS_220_PREFIX").unwrap_or("/usr/lib/llvm-22".into()));
     generate(&llvm, &out)?;
     compile_shim(&llvm, &out)?;
+    link_by_path(&llvm, &out)?;
     link_c_api(&llvm.join("lib"), &out)
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    let status = command.status().map_err(|error| {
+        let program = command.get_program().display();
+        format!("cannot run {program}: {error}. On Debian: apt-get install libmlir-22-dev mlir-22-tools clang-22")
+    })?;
+    if status.success() { Ok(()) } else { Err(format!("{command:?} failed").into()) }
 }
 
 fn generate(llvm: &Path, out: &Path) -> Result<()> {
     for (file, kinds) in GENERATED {
         for kind in kinds {
             for (part, extension) in [("decls", "h"), ("defs", "cpp")] {
-                let status = Command::new(llvm.join("bin/mlir-tblgen"))
+                run(Command::new(llvm.join("bin/mlir-tblgen"))
                     .arg(format!("--gen-{kind}-{part}"))
                     .args(["-I", "tablegen", "-I"])
                     .arg(llvm.join("include"))
                     .arg(format!("tablegen/{file}.td"))
                     .arg("-o")
-                    .arg(out.join(format!("{file}.{kind}.{extension}")))
-                    .status()?;
-                if !status.success() {
-                    return Err(format!("mlir-tblgen refused {file}.td").into());
-                }
+                    .arg(out.join(format!("{file}.{kind}.{extension}"))))?;
             }
         }
     }
@@ -68,10 +73,25 @@ fn compile_shim(llvm: &Path, out: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Makes every program that uses this crate load libMLIR by its full path.
+///
+/// Debian keeps it outside the loader's search path, and Cargo lets a library give its users no rpath. So they link
+/// against a stand-in whose soname is that path. It defines one of libMLIR's symbols, or the linker would drop it.
+fn link_by_path(llvm: &Path, out: &Path) -> Result<()> {
+    let source = out.join("by_path.c");
+    fs::write(&source, "void _ZN4mlir11MLIRContextD1Ev(void) {}\n")?;
+    run(Command::new(llvm.join("bin/clang"))
+        .args(["-shared", "-nostdlib", "-Xlinker", "-soname", "-Xlinker"])
+        .arg(fs::canonicalize(llvm.join("lib/libMLIR.so"))?)
+        .arg(source)
+        .arg("-o")
+        .arg(out.join("libMLIR-by-path.so")))?;
+    println!("cargo::rustc-link-lib=dylib=MLIR-by-path");
+    Ok(())
+}
+
 /// `mlir-sys` links `libMLIR-C`, which Debian lacks. A linker script of that name stands in for it.
 fn link_c_api(libraries: &Path, out: &Path) -> Result<()> {
-    println!("cargo::metadata=library_folder={}", libraries.display());
-    println!("cargo::rustc-link-arg=-Wl,-rpath,{}", libraries.display());
     let mut archives = vec!["-lMLIRExecutionEngine -lMLIRExecutionEngineUtils".to_owned()];
     for entry in fs::read_dir(libraries)? {
         let name = entry?.file_name().to_string_lossy().into_owned();

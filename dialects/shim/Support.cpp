@@ -119,6 +119,17 @@ bool redSplitLocation(MlirLocation location, MlirLocation *input, MlirLocation *
   return true;
 }
 
+// Undoes what `redParse` added to the locations in and under `op`.
+void redForgetInputPositions(MlirOperation op) {
+  AttrTypeReplacer replacer;
+  replacer.addReplacement([](OpaqueLoc location) -> Attribute {
+    if (location.getUnderlyingTypeID() != inputPositionId())
+      return location;
+    return LocationAttr(location.getFallbackLocation());
+  });
+  replacer.recursivelyReplaceElementsIn(unwrap(op), /*replaceAttrs=*/false, /*replaceLocs=*/true);
+}
+
 void redRegisterPass(PassDefinition definition) {
   registerPass([definition] { return std::make_unique<RustPass>(definition); });
 }

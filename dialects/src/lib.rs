@@ -10,8 +10,15 @@ use melior::ir::operation::{OperationLike, WalkOrder, WalkResult};
 use mlir_sys::MlirDialectRegistry;
 
 unsafe extern "C" {
-    fn redRegisterDialects(registry: MlirDialectRegistry);
+    /// [`register`], for a registry that someone else owns.
+    pub fn redRegisterDialects(registry: MlirDialectRegistry);
+    #[link_name = "_ZN4mlir11MLIRContextD1Ev"]
+    fn symbol_of_the_stand_in();
 }
+
+/// Keeps the linker from dropping the library that build.rs's `link_by_path` makes.
+#[used]
+static LINK_BY_PATH: unsafe extern "C" fn() = symbol_of_the_stand_in;
 
 /// Adds `tt` and `ttg` to a registry.
 pub fn register(registry: &DialectRegistry) {

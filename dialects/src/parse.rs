@@ -1,11 +1,12 @@
 //! A parser that remembers where each op stood in the input, even if the op has a `loc` of its own.
 
-use melior::ir::{Location, Module};
+use melior::ir::{Location, Module, Operation, OperationRef};
 use melior::{Context, StringRef};
-use mlir_sys::{MlirContext, MlirLocation, MlirModule, MlirStringRef};
+use mlir_sys::{MlirContext, MlirLocation, MlirModule, MlirOperation, MlirStringRef};
 
 unsafe extern "C" {
     fn redParse(context: MlirContext, name: MlirStringRef, contents: MlirStringRef) -> MlirModule;
+    fn redForgetInputPositions(operation: MlirOperation);
     fn redSplitLocation(location: MlirLocation, input: *mut MlirLocation, given: *mut MlirLocation) -> bool;
 }
 
@@ -23,6 +24,16 @@ pub fn split_location(location: Location<'_>) -> Option<(Location<'_>, Location<
     unsafe {
         redSplitLocation(location.to_raw(), &mut input, &mut given)
             .then(|| (Location::from_raw(input), Location::from_raw(given)))
+    }
+}
+
+/// A copy whose locations are only those that the input gave, as any other parser would have left them.
+pub fn without_input_positions<'c>(operation: OperationRef<'c, '_>) -> Operation<'c> {
+    // SAFETY: we own the copy.
+    unsafe {
+        let copy = mlir_sys::mlirOperationClone(operation.to_raw());
+        redForgetInputPositions(copy);
+        Operation::from_raw(copy)
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::Once;
 
 use melior::dialect::DialectRegistry;
 use melior::ir::operation::{OperationLike, OperationPrintingFlags};
-use melior::ir::{Module, OperationRef};
+use melior::ir::{Module, Operation, OperationRef};
 use melior::pass::PassManager;
 use melior::{Context, StringRef, utility};
 
@@ -99,10 +99,10 @@ pub fn run(manager: &PassManager<'_>, operation: OperationRef<'_, '_>) -> bool {
 
 /// A verified op, in its usual form.
 pub fn print(operation: OperationRef<'_, '_>) -> String {
-    print_with(operation, &OperationPrintingFlags::new())
+    print_with(&operation, &OperationPrintingFlags::new())
 }
 
-pub fn print_with(operation: OperationRef<'_, '_>, flags: &OperationPrintingFlags) -> String {
+pub fn print_with(operation: &Operation<'_>, flags: &OperationPrintingFlags) -> String {
     let mut text = String::new();
     // SAFETY: all arguments outlive the calls, and `append` gets the string that it expects.
     unsafe {

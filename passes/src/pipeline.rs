@@ -4,8 +4,9 @@ use std::sync::{Mutex, PoisonError};
 use std::{panic, thread};
 
 use melior::Context;
-use melior::ir::operation::OperationLike;
+use melior::ir::operation::{OperationLike, OperationPrintingFlags};
 use melior::ir::{Module, OperationRef};
+use red_dialects::parse::without_input_positions;
 
 use crate::error::{Error, Result};
 use crate::input::Source;
@@ -39,6 +40,12 @@ pub fn with_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
 /// The linalg of a source, as text.
 pub fn linalg(source: &Source, options: &to_linalg::Options) -> Result<String> {
     with_linalg(source, options, |module| Ok(mlir::print(module)))
+}
+
+/// As `linalg`, with the Python line of each op.
+pub fn linalg_with_locations(source: &Source, options: &to_linalg::Options) -> Result<String> {
+    let flags = OperationPrintingFlags::new().enable_debug_info(true, false);
+    with_linalg(source, options, |module| Ok(mlir::print_with(&without_input_positions(module), &flags)))
 }
 
 /// The tile IR of one kernel of a source.

@@ -1,7 +1,7 @@
 //! Turns the module that the passes left into what `--emit` and `--launch-info` ask for.
 
-use melior::ir::OperationRef;
 use melior::ir::operation::OperationLike;
+use melior::ir::{Operation, OperationRef};
 use red_passes::error::{Error, Result};
 use red_passes::target::Target;
 use red_passes::tile::Kernel;
@@ -23,7 +23,7 @@ pub fn products(module: OperationRef<'_, '_>, arguments: &Arguments, warnings: &
         if arguments.emit.is_some() && !arguments.has_passes() {
             convert()?;
         }
-        products.main = if arguments.emit_bytecode { module.write_bytecode() } else { text(module, arguments) };
+        products.main = written(module, arguments);
     }
     let needs_code = arguments.emits_code() || arguments.launch_info.is_some();
     if !needs_code && !arguments.deterministic {
@@ -44,8 +44,14 @@ pub fn products(module: OperationRef<'_, '_>, arguments: &Arguments, warnings: &
     Ok(products)
 }
 
-/// Byte for byte what `mlir-opt` prints.
-fn text(module: OperationRef<'_, '_>, arguments: &Arguments) -> Vec<u8> {
+/// Byte for byte what `mlir-opt` writes.
+fn written(module: OperationRef<'_, '_>, arguments: &Arguments) -> Vec<u8> {
+    let has_locations = arguments.emit_bytecode || arguments.mlir_print_debuginfo;
+    let copy = has_locations.then(|| red_dialects::parse::without_input_positions(module));
+    let module: &Operation<'_> = copy.as_ref().unwrap_or(&module);
+    if arguments.emit_bytecode {
+        return module.write_bytecode();
+    }
     (mlir::print_with(module, &printing_flags(arguments)) + "\n").into_bytes()
 }
 
