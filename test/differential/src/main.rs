@@ -1,0 +1,160 @@
+//! Differential testing: generated kernels run on each target, against a reference interpreter.
+
+mod check;
+mod generate;
+mod isolate;
+mod plant;
+mod print;
+mod random;
+mod reference;
+mod save;
+mod shrink;
+mod ttir;
+
+use std::collections::HashMap;
+use std::io;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use clap::Parser;
+use red_passes::target::Target;
+
+use check::Failure;
+use plant::Fault;
+use reference::Buffer;
+use ttir::Case;
+
+const SHRINKING_TIME: Duration = Duration::from_secs(40);
+/// More failures of one kind are most likely the same fault.
+const SHRUNK_PER_KIND: u32 = 3;
+const PROGRESS_EVERY: u64 = 500;
+
+/// Compares red-opt's targets with a reference interpreter, on generated kernels.
+#[derive(Parser)]
+struct Options {
+    /// How many kernels to compare.
+    #[arg(long, default_value_t = 100)]
+    kernels: u64,
+    /// The first seed.
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// `cpu` and AMD chips, which are simulated.
+    #[arg(long, value_delimiter = ',', default_value = "cpu,gfx942,gfx1100")]
+    targets: Vec<Target>,
+    /// Shrink failures, and write each to a folder in this one.
+    #[arg(long)]
+    out: Option<PathBuf>,
+    /// Stop after this many failures.
+    #[arg(long, default_value_t = 20)]
+    failures: u64,
+    /// Put a fault into the compiler's work, to see that it is caught.
+    #[arg(long)]
+    plant: Option<Fault>,
+    /// Print the kernel of the first seed, and stop.
+    #[arg(long)]
+    print: bool,
+}
+
+#[derive(Default)]
+struct Tally {
+    agreed: u64,
+    failed: u64,
+    refused: u64,
+    undefined: u64,
+    /// The elements that the kernels changed, by whether the reference knows them.
+    known: usize,
+    open: usize,
+}
+
+fn main() -> io::Result<ExitCode> {
+    let options = Options::parse();
+    if options.print {
+        print!("{}", generate::generate(options.seed));
+        return Ok(ExitCode::SUCCESS);
+    }
+    // Each child then finds MLIR and LLVM set up.
+    let empty = Case { grid: [1; 3], ..Case::default() };
+    if let Err(failure) = check::check(&empty, &[], &options.targets, None, drop) {
+        return Err(io::Error::other(format!("an empty kernel fails: {}", failure.message)));
+    }
+    let (mut tally, mut kinds) = (Tally::default(), HashMap::<_, u32>::new());
+    let mut seed = options.seed;
+    while tally.compared() < options.kernels && tally.failed < options.failures {
+        if let Some((case, failure)) = tally.try_seed(seed, &options)? {
+            let place = failure.target.map_or("conversion".to_owned(), |target| target.to_string());
+            println!("seed {seed}, {place}: {}", failure.message);
+            let seen = kinds.entry((place, failure.signature())).or_default();
+            *seen += 1;
+            if let Some(out) = options.out.as_ref().filter(|_| *seen <= SHRUNK_PER_KIND && !failure.is_refusal) {
+                shrink_and_save(case, failure, options.plant, out.join(format!("seed-{seed}")))?;
+            }
+        }
+        seed += 1;
+        if (seed - options.seed).is_multiple_of(PROGRESS_EVERY) {
+            tally.print(options.seed, seed);
+        }
+    }
+    tally.print(options.seed, seed);
+    Ok(if tally.failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+impl Tally {
+    fn compared(&self) -> u64 {
+        self.agreed + self.failed + self.refused
+    }
+
+    fn try_seed(&mut self, seed: u64, options: &Options) -> io::Result<Option<(Case, Failure)>> {
+        let case = generate::generate(seed);
+        let Ok(expected) = reference::run(&case) else {
+            self.undefined += 1;
+            return Ok(None);
+        };
+        let cells = expected.iter().flatten().flat_map(|buffer| buffer.before.iter().zip(&buffer.after));
+        for (_, after) in cells.filter(|&(&before, &after)| after != Some(before)) {
+            *(if after.is_some() { &mut self.known } else { &mut self.open }) += 1;
+        }
+        let failure = compare(&case, &expected, &options.targets, options.plant)?;
+        *match &failure {
+            None => &mut self.agreed,
+            Some(failure) if failure.is_refusal => &mut self.refused,
+            Some(_) => &mut self.failed,
+        } += 1;
+        Ok(failure.map(|failure| (case, failure)))
+    }
+
+    fn print(&self, first: u64, end: u64) {
+        let Self { agreed, failed, refused, undefined, known, open } = self;
+        println!(
+            "seeds {first}..{end}: {agreed} agreed, {failed} failed, {refused} past a limit, {undefined} had no one \
+             meaning; {known} results known, {open} open"
+        );
+    }
+}
+
+fn compare(
+    case: &Case,
+    expected: &[Option<Buffer>],
+    targets: &[Target],
+    fault: Option<Fault>,
+) -> io::Result<Option<Failure>> {
+    Ok(isolate::isolated(|starting| check::check(case, expected, targets, fault, starting))?.err())
+}
+
+fn shrink_and_save(case: Case, mut failure: Failure, fault: Option<Fault>, folder: PathBuf) -> io::Result<()> {
+    let (target, signature, context) = (failure.target, failure.signature(), red_passes::mlir::context());
+    let small = shrink::shrink(case, Instant::now() + SHRINKING_TIME, |smaller| {
+        // The reference takes its kernel to be valid.
+        let is_valid = red_passes::mlir::parse(&context, "", smaller.to_string().as_bytes()).is_ok();
+        let expected = is_valid.then(|| reference::run(smaller).ok()).flatten();
+        let found = expected.and_then(|expected| compare(smaller, &expected, target.as_slice(), fault).ok()?);
+        let same = found.filter(|found| found.target == target && found.signature() == signature);
+        same.map(|found| failure = found).is_some()
+    });
+    let expected = reference::run(&small).map_err(|_| io::Error::other("the shrunk kernel has no one meaning"))?;
+    save::save(&folder, &small, &expected, &failure)?;
+    let mut ops = 0;
+    small.body.walk(&mut |_| ops += 1);
+    println!("  shrunk to {ops} ops in {}", folder.join("kernel.ttir").display());
+    Ok(())
+}

@@ -1,0 +1,55 @@
+//! Writes a failing case as files that `red-run` takes.
+
+use std::fs;
+use std::io;
+use std::path::Path;
+
+use crate::check::{Failure, bytes_of};
+use crate::reference::Buffer;
+use crate::ttir::{Argument, Case, Scalar};
+
+pub fn save(folder: &Path, case: &Case, expected: &[Option<Buffer>], failure: &Failure) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    let mut arguments = Vec::new();
+    for (number, (parameter, buffer)) in case.parameters.iter().zip(expected).enumerate() {
+        let scalar = case.types[parameter.id].scalar;
+        arguments.push(match parameter.argument {
+            Argument::Scalar(bits) if scalar.is_float() => format!("{:?}", scalar.decode(bits)).to_lowercase(),
+            Argument::Scalar(bits) if scalar.bits() == 1 => bits.to_string(),
+            Argument::Scalar(bits) => scalar.signed(bits).to_string(),
+            Argument::Buffer { .. } => format!("arg{number}.npy"),
+        });
+        let Some(Buffer { before, after, .. }) = buffer else { continue };
+        fs::write(folder.join(format!("arg{number}.npy")), npy(scalar, before))?;
+        // An element that the reference leaves open is all ones.
+        let after: Vec<_> = after.iter().map(|cell| cell.unwrap_or(scalar.wrap(u64::MAX))).collect();
+        if after != *before {
+            fs::write(folder.join(format!("expect{number}.npy")), npy(scalar, &after))?;
+        }
+    }
+    let [x, y, z] = case.grid;
+    let mut command = format!("red-run kernel.ttir --grid {x},{y},{z} --out out");
+    if let Some(target) = failure.target.filter(|target| target.is_amd()) {
+        command += &format!(" --target {target} --simulate");
+        command.extend(case.num_warps.map(|warps| format!(" --num-warps {warps}")));
+    }
+    if case.deterministic {
+        command += " --deterministic";
+    }
+    let header = format!("{}\n{command} -- {}", failure.message, arguments.join(" "));
+    let comment: String = header.lines().flat_map(|line| ["// ", line, "\n"]).collect();
+    fs::write(folder.join("kernel.ttir"), format!("{comment}{case}"))
+}
+
+fn npy(scalar: Scalar, elements: &[u64]) -> Vec<u8> {
+    let kind = match scalar {
+        Scalar::Int(_) => 'i',
+        Scalar::BF16 => 'u',
+        _ => 'f',
+    };
+    let (bytes, count) = (scalar.bytes(), elements.len());
+    let header =
+        format!("{:117}\n", format!("{{'descr': '<{kind}{bytes}', 'fortran_order': False, 'shape': ({count},), }}"));
+    [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), &bytes_of(scalar, elements)]
+        .concat()
+}
