@@ -1,7 +1,7 @@
 //! Branches and loops.
 
 use super::Generator;
-use crate::ttir::{I1, I32, Id, Kind, Type};
+use crate::ttir::{Fill, I1, I32, Id, Kind, Type};
 
 impl Generator {
     /// An `if`, `for` or `while` that gives values of these types. With none, it holds a store.
@@ -91,13 +91,13 @@ impl Generator {
     /// A loop that only accumulates loads with `name`. It may carry their pointers too.
     pub(super) fn accumulation(&mut self, ty: &Type, name: &'static str) -> Id {
         let start = if self.random.percent(70) { self.number(ty.clone(), 0) } else { self.small(ty, 0) };
-        if self.random.percent(60) {
+        if ty.scalar == I1 || self.random.percent(60) {
             return self.count(&[start], |this, carried| {
                 let next = this.load_small(ty);
                 vec![this.arithmetic(name, &[carried[0], next])]
             })[0];
         }
-        let pointers = self.input_pointers(ty, crate::ttir::Fill::Small, 0);
+        let pointers = self.input_pointers(ty, Fill::Small, 0);
         self.count(&[start, pointers], |this, carried| {
             let next = this.load_from(carried[1], 0);
             let step = this.random.pick(&[1, 16, ty.count() as i64]);
