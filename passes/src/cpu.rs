@@ -72,3 +72,6 @@ impl Compiled {
         Ok(Launch::new(self, arguments, grid, raw_addresses))
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,168 @@
+//! What only the CPU promises. Its answers on all else are checked by the executed cases and differential testing.
+
+use std::thread;
+
+use super::*;
+use crate::error::ErrorKind;
+use crate::input::Source;
+use crate::pipeline;
+
+/// Line 7 of the kernel is the first of `body`, which has the tiles `%lanes`, `%xs` and `%outs` of `size` elements.
+fn build(size: usize, body: &str) -> Result<Compiled> {
+    let text = "tt.func public @kernel(%x: !tt.ptr<f32>, %out: !tt.ptr<f32>, %n: i32) {
+        %lanes = tt.make_range {start = 0 : i32, end = SIZE : i32} : INTS
+        %x0 = tt.splat %x : !tt.ptr<f32> -> POINTERS
+        %xs = tt.addptr %x0, %lanes : POINTERS, INTS
+        %out0 = tt.splat %out : !tt.ptr<f32> -> POINTERS
+        %outs = tt.addptr %out0, %lanes : POINTERS, INTS
+        BODY
+        tt.return
+    }";
+    let text = text.replace("BODY", body).replace("POINTERS", "tensor<SIZEx!tt.ptr<f32>>");
+    let text = text.replace("INTS", "tensor<SIZExi32>").replace("FLOATS", "tensor<SIZExf32>");
+    let source = Source::new("kernel.ttir", text.replace("SIZE", &size.to_string()))?;
+    compile(&pipeline::read_kernel(&source, &pipeline::Options::default())?, &Options::default())
+}
+
+fn buffer(elements: &mut [f32]) -> Argument {
+    let range = elements.as_mut_ptr_range();
+    Argument::buffer(range.start as u64, range.start as u64..range.end as u64)
+}
+
+fn run(compiled: &Compiled, x: Argument, out: Argument, n: i32) -> Result<()> {
+    let arguments = [x, out, Argument::scalar(n as u32 as u64)];
+    // SAFETY: the callers' buffers outlive this call.
+    unsafe { compiled.launch(&arguments, [1; 3], RawAddresses::InArguments) }?.run(0..1)
+}
+
+fn counting(count: u16) -> Vec<f32> {
+    (0..count).map(f32::from).collect()
+}
+
+fn assert_fault(outcome: Result<()>, line: u32, message: &str) {
+    let error = outcome.unwrap_err();
+    assert_eq!((error.origin().input.as_ref().unwrap().line, error.message()), (line, message));
+}
+
+const SHIFTED_COPY: &str = "%by = tt.splat %n : i32 -> INTS
+    %from = tt.addptr %xs, %by : POINTERS, INTS
+    %values = tt.load %from : POINTERS
+    tt.store %outs, %values : POINTERS";
+
+#[test]
+fn an_access_out_of_bounds_names_its_argument_and_line() {
+    let copy = build(64, SHIFTED_COPY).unwrap();
+    let (mut x, mut out) = (counting(64), vec![-1.0; 64]);
+    for (shift, element) in [(1, 64), (-1, -1), (1 << 30, 1 << 30)] {
+        let message =
+            format!("load out of bounds: element {element} of argument 0, which has 64 elements, in program (0, 0, 0)");
+        assert_fault(run(&copy, buffer(&mut x), buffer(&mut out), shift), 9, &message);
+    }
+    let message = "store out of bounds: element 63 of argument 1, which has 63 elements, in program (0, 0, 0)";
+    assert_fault(run(&copy, buffer(&mut x), buffer(&mut out[..63]), 0), 10, message);
+    assert_eq!(out[63], -1.0);
+}
+
+#[test]
+fn an_atomic_is_checked_too() {
+    let add = "%one = arith.constant 1.0 : f32
+        %at = tt.addptr %out, %n : !tt.ptr<f32>, i32
+        %old = tt.atomic_rmw fadd, relaxed, gpu, %at, %one : (!tt.ptr<f32>, f32) -> f32";
+    let message = "atomic out of bounds: element 2 of argument 1, which has 2 elements, in program (0, 0, 0)";
+    assert_fault(run(&build(1, add).unwrap(), buffer(&mut []), buffer(&mut [0.0; 2]), 2), 9, message);
+}
+
+#[test]
+fn a_view_may_reach_back_into_its_allocation() {
+    let (mut x, mut out) = (counting(70), vec![0.0; 64]);
+    let start = x.as_mut_ptr() as u64;
+    let view = Argument::buffer(start + 24, start..start + 280);
+    run(&build(64, SHIFTED_COPY).unwrap(), view, buffer(&mut out), -6).unwrap();
+    assert_eq!(out, counting(64));
+}
+
+#[test]
+fn a_tile_is_loaded_whole_before_a_store_that_overlaps_it() {
+    let mut x = counting(257);
+    let (all, rest) = (buffer(&mut x), buffer(&mut x[1..]));
+    run(&build(256, SHIFTED_COPY).unwrap(), all, rest, 0).unwrap();
+    assert_eq!(x[1..], counting(256));
+}
+
+#[test]
+fn offsets_that_wrap_are_not_taken_for_a_run() {
+    let wrapping = "%by = tt.splat %n : i32 -> INTS
+        %sum = arith.addi %lanes, %by : INTS
+        %narrow = arith.trunci %sum : INTS to tensor<16xi8>
+        %offsets = arith.extui %narrow : tensor<16xi8> to INTS
+        %from = tt.addptr %x0, %offsets : POINTERS, INTS
+        %values = tt.load %from : POINTERS
+        tt.store %outs, %values : POINTERS";
+    let mut out = vec![0.0; 16];
+    run(&build(16, wrapping).unwrap(), buffer(&mut counting(512)), buffer(&mut out), 250).unwrap();
+    assert_eq!(out, [&counting(256)[250..], &counting(10)].concat());
+}
+
+#[test]
+fn a_failed_assert_stops_the_programs_that_wait_for_it() {
+    let wait = r#"%id = tt.get_program_id x : i32
+        %fine = arith.cmpi ne, %id, %n : i32
+        tt.assert %fine, "100%s sure" : i1
+        %zero = arith.constant 0.0 : f32
+        scf.while : () -> () {
+          %flag = tt.load %x {isVolatile = true} : !tt.ptr<f32>
+          %waiting = arith.cmpf oeq, %flag, %zero : f32
+          scf.condition(%waiting)
+        } do {
+          scf.yield
+        }"#;
+    let (compiled, mut flag) = (build(1, wait).unwrap(), [0.0]);
+    let arguments = [buffer(&mut flag), buffer(&mut []), Argument::scalar(0)];
+    // SAFETY: the buffer outlives the launch.
+    let launch = unsafe { compiled.launch(&arguments, [2, 1, 1], RawAddresses::InArguments) }.unwrap();
+    thread::scope(|scope| {
+        let waiter = scope.spawn(|| launch.run(1..2));
+        assert_fault(launch.run(0..1), 9, "assertion failed: 100%s sure, in program (0, 0, 0)");
+        waiter.join().unwrap().unwrap();
+    });
+}
+
+fn unary(op: &str) -> Result<Compiled> {
+    build(4096, &format!("%v = tt.load %xs : POINTERS\n%r = {op}\ntt.store %outs, %r : POINTERS"))
+}
+
+fn calling(symbol: &str) -> String {
+    format!(
+        r#"tt.extern_elementwise %v {{libname = "", libpath = "", pure = true, symbol = "{symbol}"}} : (FLOATS) -> FLOATS"#
+    )
+}
+
+#[test]
+fn only_math_functions_can_be_called() {
+    let error = unary(&calling("system")).err().unwrap();
+    assert_eq!((error.kind(), error.origin().input.as_ref().unwrap().line), (ErrorKind::Unsupported, 8));
+}
+
+#[test]
+fn math_keeps_its_stated_accuracy() {
+    let special = [0.0, -0.0, 1e-30, f32::INFINITY, f32::NEG_INFINITY, f32::NAN, f32::MAX, f32::MIN];
+    let check = |op: &str, exact: fn(f64) -> f64, reach: f32, units: f64| {
+        let (compiled, mut out) = (unary(op).unwrap(), vec![0.0; 4096]);
+        for round in 0..16 {
+            let spread = (0..4088).map(|step| ((16 * step + round) as f32 / 32704.0 - 1.0) * reach);
+            let mut x: Vec<_> = spread.chain(special).collect();
+            run(&compiled, buffer(&mut x), buffer(&mut out), 0).unwrap();
+            for (&x, &got) in x.iter().zip(&out) {
+                let want = exact(x.into());
+                let (near, size) = (want as f32, want.abs() as f32);
+                let is_close = (f64::from(got) - want).abs() <= units * f64::from(size.next_up() - size);
+                assert!(is_close || got == near || (got.is_nan() && near.is_nan()), "{op} of {x} is {got}, not {want}");
+            }
+        }
+    };
+    check("math.exp %v : FLOATS", f64::exp, 110.0, 1.2);
+    check("math.exp2 %v : FLOATS", f64::exp2, 160.0, 1.2);
+    check("math.log %v : FLOATS", f64::ln, 10.0, 4.0);
+    check("math.sin %v : FLOATS", f64::sin, 1000.0, 4.0);
+    check(&calling("__nv_tanhf"), f64::tanh, 10.0, 4.0);
+}
