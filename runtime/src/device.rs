@@ -25,6 +25,10 @@ pub unsafe fn launch(code: &[u8], info: &LaunchInfo, grid: Grid, arguments: &mut
     }
 }
 
+pub fn has_amd_card() -> bool {
+    hip::Hip::open().is_ok()
+}
+
 struct Launch<'a> {
     code: &'a [u8],
     name: &'a CStr,

@@ -27,6 +27,10 @@ impl Grid {
         self.0
     }
 
+    pub fn programs(self) -> u64 {
+        self.0.into_iter().map(u64::from).product()
+    }
+
     pub fn is_empty(self) -> bool {
         self.0.contains(&0)
     }

@@ -1,0 +1,108 @@
+//! The C functions that `triton_red/native.py` calls. No panic crosses them.
+
+mod compile;
+mod program;
+
+use program::{Program, Slot};
+use red_passes::error::{Error, ErrorKind};
+use red_passes::target::Target;
+use std::ffi::{CStr, c_char};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::{ptr, slice};
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+/// Strings of bytes. The first is empty, or else an error as JSON and the only one.
+pub struct Reply(Vec<Vec<u8>>);
+
+fn reply(work: impl FnOnce() -> Result<Vec<Vec<u8>>>) -> Box<Reply> {
+    let outcome = catch_unwind(AssertUnwindSafe(work));
+    Box::new(Reply(match outcome.unwrap_or_else(|_| Err("a fault in red-opt stopped it; see standard error".into())) {
+        Ok(parts) => std::iter::once(Vec::new()).chain(parts).collect(),
+        Err(error) => vec![describe(&*error).to_string().into_bytes()],
+    }))
+}
+
+fn describe(error: &(dyn std::error::Error + 'static)) -> serde_json::Value {
+    let Some(error) = error.downcast_ref::<Error>() else {
+        return serde_json::json!({"message": error.to_string(), "is_limit": false});
+    };
+    let position = error.origin().python.as_ref();
+    serde_json::json!({
+        "message": error.message(),
+        "is_limit": error.kind() == ErrorKind::Limit,
+        "filename": position.map(|position| &*position.file),
+        "lineno": position.map_or(0, |position| position.line),
+        "column": position.map_or(0, |position| position.column),
+    })
+}
+
+/// Gives a target's warp size, as text.
+///
+/// # Safety
+/// `target` is a C string.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn red_describe(target: *const c_char) -> Box<Reply> {
+    let target = unsafe { CStr::from_ptr(target) };
+    reply(|| {
+        let size = if let Target::Gpu(gpu) = target.to_str()?.parse()? { gpu.chip.wave_size } else { 1 };
+        Ok(vec![size.to_string().into_bytes()])
+    })
+}
+
+/// # Safety
+/// `request` is a C string, and `ttir` has `size` bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn red_compile(request: *const c_char, ttir: *const u8, size: usize) -> Box<Reply> {
+    let (request, ttir) = unsafe { (CStr::from_ptr(request), slice::from_raw_parts(ttir, size)) };
+    reply(|| compile::compile(&serde_json::from_slice(request.to_bytes())?, ttir))
+}
+
+/// # Safety
+/// `request` is a C string, and `code` has `size` bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn red_load(
+    request: *const c_char,
+    code: *const u8,
+    size: usize,
+    program: &mut Option<Box<Program>>,
+) -> Box<Reply> {
+    let (request, code) = unsafe { (CStr::from_ptr(request), slice::from_raw_parts(code, size)) };
+    reply(|| {
+        *program = Some(Box::new(Program::load(&serde_json::from_slice(request.to_bytes())?, code)?));
+        Ok(Vec::new())
+    })
+}
+
+/// Gives a reply only if the launch failed.
+///
+/// # Safety
+/// `slots` has `size` bytes, and describes memory that the kernel may use: see [`Program::launch`].
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn red_launch(
+    program: &Program,
+    x: u64,
+    y: u64,
+    z: u64,
+    slots: *const Slot,
+    size: usize,
+) -> Option<Box<Reply>> {
+    let slots = unsafe { slice::from_raw_parts(slots, size / size_of::<Slot>()) };
+    let reply = reply(|| unsafe { program.launch([x, y, z], slots) }.map(|()| Vec::new()));
+    (!reply.0[0].is_empty()).then_some(reply)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn red_unload(_program: Option<Box<Program>>) {}
+
+/// Gives null past the last part.
+#[unsafe(no_mangle)]
+pub extern "C" fn red_reply_part(reply: &Reply, number: usize, size: &mut usize) -> *const u8 {
+    reply.0.get(number).map_or(ptr::null(), |part| {
+        *size = part.len();
+        part.as_ptr()
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn red_reply_free(_reply: Box<Reply>) {}

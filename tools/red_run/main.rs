@@ -1,0 +1,66 @@
+//! `red-run`: launches a kernel on `.npy` files, on the CPU, in the simulator or on a card.
+
+mod compare;
+mod launch;
+mod options;
+mod program;
+mod ready;
+
+use clap::CommandFactory;
+use launch::Place;
+use options::Options;
+use program::Program;
+use ready::Ready;
+use red_passes::input::Source;
+use red_passes::pipeline;
+use red_runtime::Arguments;
+use std::error::Error;
+use std::io::Write;
+use std::process::ExitCode;
+
+type Result<T, E = Box<dyn Error>> = std::result::Result<T, E>;
+
+fn main() -> ExitCode {
+    let options = Options::from_command_line();
+    if let Some(shell) = options.completions {
+        let mut script = Vec::new();
+        clap_complete::generate(shell, &mut Options::command(), "red-run", &mut script);
+        return std::io::stdout().write_all(&script).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    }
+    pipeline::with_deep_stack(|| {
+        let mut source = None;
+        let outcome = load(&options, &mut source).and_then(|program| run(&program, &options));
+        outcome.unwrap_or_else(|error| {
+            match (error.downcast_ref::<red_passes::error::Error>(), &source) {
+                (Some(error), Some(source)) => eprint!("{}", source.report(error)),
+                (Some(error), None) => eprintln!("{error}"),
+                (None, _) => eprintln!("error: {error}"),
+            }
+            ExitCode::FAILURE
+        })
+    })
+}
+
+/// Leaves the text in `source`, so that a later error can show its line.
+fn load(options: &Options, source: &mut Option<Source>) -> Result<Program> {
+    if let Some(ready) = Ready::load(options)? {
+        return Ok(Program::Ready(ready));
+    }
+    Program::compile(source.insert(Source::read(&options.file)?), options)
+}
+
+fn run(program: &Program, options: &Options) -> Result<ExitCode> {
+    let mut arguments = Arguments::bind(&program.signature(&options.arguments)?, &options.arguments)?;
+    if !options.compare.is_empty() {
+        return compare::compare(program, options, &arguments);
+    }
+    let target = options.target.map_or_else(|| program.default_target(), Ok)?;
+    if options.simulate && !target.is_amd() {
+        options::usage_error(format!("--simulate needs an AMD target, such as --target gfx942, and not {target}"));
+    }
+    launch::launch(program, Place { target, is_simulated: options.simulate }, options, &mut arguments)?;
+    if let Some(folder) = &options.out {
+        arguments.save(folder)?;
+    }
+    Ok(ExitCode::SUCCESS)
+}

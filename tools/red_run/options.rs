@@ -1,0 +1,118 @@
+//! The command line.
+
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser};
+use red_passes::target::Target;
+use red_runtime::Grid;
+use std::ffi::OsString;
+use std::num::{NonZeroU16, NonZeroU32};
+use std::path::PathBuf;
+
+/// Launches a Triton kernel on .npy files: on the CPU, on a simulated AMD chip, or on a card.
+#[derive(Parser)]
+#[command(name = "red-run", version)]
+#[command(override_usage = "red-run FILE --grid X[,Y[,Z]] [OPTIONS] --out DIR -- ARG...")]
+#[command(after_help = "Exit status: 0 done, 1 bad input, a failed launch or answers that differ, 2 bad usage.")]
+pub struct Options {
+    /// TTIR, red-opt's linalg, or a ready .hsaco or .ptx; - for standard input
+    #[arg(required_unless_present = "completions", default_value = "-", hide_default_value = true)]
+    pub file: PathBuf,
+
+    /// How many programs to run along each axis
+    #[arg(long, value_name = "X[,Y[,Z]]", required_unless_present = "completions", value_parser = grid)]
+    #[arg(default_value = "1", hide_default_value = true)]
+    pub grid: Result<Grid, red_runtime::Error>,
+
+    /// The folder that each buffer is written to afterwards, under its own file name
+    #[arg(long, value_name = "DIR", required_unless_present_any = ["compare", "completions"])]
+    pub out: Option<PathBuf>,
+
+    /// The kernel to launch, if the file has several
+    #[arg(long, value_name = "NAME")]
+    pub kernel: Option<String>,
+
+    /// cpu (the default), an AMD chip such as gfx942, or sm_80 and up
+    #[arg(long, value_name = "T", value_parser = target)]
+    pub target: Option<Target>,
+
+    /// Runs the launch on each target, and shows where the answers differ from the first's
+    #[arg(long, value_name = "T1,T2,...", value_parser = target, value_delimiter = ',', conflicts_with = "target")]
+    pub compare: Vec<Target>,
+
+    /// Executes the AMD code object in the simulator
+    #[arg(long)]
+    pub simulate: bool,
+
+    /// Warps in a workgroup; without it the compiler chooses
+    #[arg(long, value_name = "N", value_parser = warp_count)]
+    pub num_warps: Option<u32>,
+
+    /// Reduces and scans in one order on every target
+    #[arg(long)]
+    pub deterministic: bool,
+
+    /// Uses native float atomics that are wrong on fine-grained memory
+    #[arg(long)]
+    pub unsafe_float_atomics: bool,
+
+    /// The launch info of ready code [default: the .json beside it]
+    #[arg(long, value_name = "JSON")]
+    pub launch_info: Option<PathBuf>,
+
+    /// Threads on the CPU [default: RED_NUM_THREADS, or all cores]
+    #[arg(long, value_name = "N")]
+    pub threads: Option<NonZeroU16>,
+
+    /// Prints how many instructions of each kind were executed
+    #[arg(long, requires = "simulate", help_heading = "Simulator")]
+    pub statistics: bool,
+
+    /// Does not look for races, missed waits or values that were never written
+    #[arg(long, requires = "simulate", help_heading = "Simulator")]
+    pub no_checks: bool,
+
+    /// Stops the launch with an error after this many instructions
+    #[arg(long, value_name = "N", requires = "simulate", help_heading = "Simulator")]
+    pub instruction_limit: Option<u64>,
+
+    /// Prints a completion script
+    #[arg(long, value_name = "SHELL", exclusive = true)]
+    pub completions: Option<clap_complete::Shell>,
+
+    /// The kernel's arguments: an .npy file for a pointer, a number for a scalar
+    #[arg(last = true, value_name = "ARG")]
+    pub arguments: Vec<OsString>,
+}
+
+impl Options {
+    pub fn from_command_line() -> Self {
+        let options = Self::parse();
+        if options.compare.len() == 1 {
+            usage_error("--compare needs two targets or more, as in --compare cpu,gfx942");
+        }
+        options
+    }
+}
+
+pub fn usage_error(message: impl std::fmt::Display) -> ! {
+    Options::command().error(ErrorKind::ArgumentConflict, message).exit()
+}
+
+fn target(text: &str) -> Result<Target, String> {
+    text.parse().map_err(|error: red_passes::error::Error| error.message().to_owned())
+}
+
+fn warp_count(text: &str) -> Result<u32, &'static str> {
+    let count = text.parse().ok().map(NonZeroU32::get);
+    count.filter(|count| count.is_power_of_two()).ok_or("the warp count must be a power of two")
+}
+
+/// A malformed grid is bad usage. One past its limit is bad input, so that error is kept for later.
+fn grid(text: &str) -> Result<Result<Grid, red_runtime::Error>, &'static str> {
+    let is_count = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    let parts: Vec<_> = text.split(',').map(str::trim).collect();
+    if parts.len() > 3 || !parts.into_iter().all(is_count) {
+        return Err("a grid is one to three whole numbers, as in 128 or 16,8,2");
+    }
+    Ok(text.parse())
+}
