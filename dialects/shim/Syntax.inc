@@ -269,20 +269,25 @@ void tt::ReshapeOp::print(OpAsmPrinter &printer) {
   printSignature(printer, *this, getSource().getType(), getType());
 }
 
-// `%a [scale %sa], %b [scale %sb], %c`, or in Triton 3.2 `%a, %b, %c [, %sa [, %sb]]`.
+// `%a [scale %sa], %b [scale %sb], %c`, or in Triton 3.2 `%a, %sa, %b [, %sb], %c`.
 ParseResult tt::DotScaledOp::parse(OpAsmParser &parser, OperationState &state) {
-  Operand factors[2], accumulator;
+  Operand factors[2];
   std::optional<Operand> scales[2];
+  SmallVector<Operand> rest;
   for (int side : {0, 1})
     if (parser.parseOperand(factors[side]) ||
         (succeeded(parser.parseOptionalKeyword("scale")) && parser.parseOperand(scales[side].emplace())) ||
         parser.parseComma())
       return failure();
-  if (parser.parseOperand(accumulator))
+  if (parser.parseOperandList(rest))
     return failure();
-  for (int side : {0, 1})
-    if (!scales[side] && succeeded(parser.parseOptionalComma()) && parser.parseOperand(scales[side].emplace()))
-      return failure();
+  if (rest.empty() || rest.size() > (scales[0] || scales[1] ? 1 : 3))
+    return parser.emitError(parser.getNameLoc(), "takes two factors, their scales and an accumulator");
+  Operand accumulator = rest.back();
+  if (rest.size() > 1)
+    scales[0] = std::exchange(factors[1], rest[0]);
+  if (rest.size() > 2)
+    scales[1] = rest[1];
   if (parser.parseKeyword("lhs") || parseChoice<ScaledFormat>(parser, state, "a_elem_type") ||
       parser.parseKeyword("rhs") || parseChoice<ScaledFormat>(parser, state, "b_elem_type") ||
       parseAttributes(parser, state) || parser.parseColon())
