@@ -1,0 +1,127 @@
+//! Converts TTIR to upstream dialects, in the forms of `docs/linalg-forms.md`.
+//!
+//! Each kernel goes through five steps, all linear in its size:
+//!
+//! 1. `import` reads it into plain Rust data, with calls inlined and branches made `scf.if`.
+//! 2. `flow` finds what loops and branches do to the pointers that they carry.
+//! 3. `lower` writes a new graph. Every op has a general form that always works. Beside it go the facts that allow
+//!    a better one, such as "these offsets are evenly spaced".
+//! 4. `prune` drops whatever went unused.
+//! 5. `export` builds the MLIR.
+
+mod builder;
+mod export;
+mod flow;
+mod graph;
+mod import;
+mod lower;
+mod prune;
+
+use melior::Context;
+use melior::ir::operation::{OperationLike, OperationRef};
+use melior::ir::{BlockRef, RegionLike};
+use red_dialects::tt;
+
+use self::export::Exporter;
+use self::import::{Functions, Importer, blocks_of, name_of, ops_of, text_of};
+use crate::error::Result;
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Sums and products of narrow floats accumulate in their own type, and not in f32.
+    pub native_accumulation: bool,
+    /// Calls libm for the `math` ops that triton-shared's pass list cannot lower, or lowers inaccurately.
+    pub libm_calls: bool,
+}
+
+/// Replaces each public `tt.func` of `module` with a `func.func`, and removes the private ones.
+pub fn convert(module: OperationRef, options: &Options) -> Result<()> {
+    tt::normalize(module);
+    for body in module_bodies(module) {
+        let functions = functions_in(body);
+        let mut declared = lower::Declarations::new();
+        let kernels = kernels_in(body);
+        let kept = ops_of(body).filter(|&op| name_of(op) != "tt.func").chain(kernels.iter().map(|kernel| kernel.1));
+        declared.extend(kept.filter_map(symbol_of).map(|name| (name, None)));
+        for (name, kernel) in kernels {
+            let mut importer = Importer::new(&functions);
+            let source = importer.function(&name, kernel)?;
+            let signature = lower::Signature { name: &name, divisibilities: import::divisibilities(kernel) };
+            let mut graph = lower::function(&source, &importer.handles, options, &signature)?;
+            prune::prune(&mut graph);
+            lower::declare_callees(&mut graph, &importer.handles, &mut declared)?;
+            Exporter::new(context_of(module), &importer.handles, &graph, &[]).insert_before(kernel)?;
+        }
+        functions.into_values().for_each(import::erase);
+    }
+    Ok(())
+}
+
+/// Replaces each `tt.reduce` and `tt.scan` of `module`, and leaves all else as it is.
+pub fn convert_reductions(module: OperationRef, options: &Options) -> Result<()> {
+    for body in module_bodies(module) {
+        let functions = functions_in(body);
+        let mut reductions = Vec::new();
+        outermost_reductions(body, &mut reductions);
+        for op in reductions {
+            let mut importer = Importer::new(&functions);
+            let excerpt = importer.excerpt(op)?;
+            let mut graph = lower::excerpt(&excerpt.graph, &importer.handles, options)?;
+            prune::prune(&mut graph);
+            let results =
+                Exporter::new(context_of(module), &importer.handles, &graph, &excerpt.outer).insert_before(op)?;
+            import::replace(op, &results);
+        }
+    }
+    Ok(())
+}
+
+fn context_of<'c>(op: OperationRef<'c, '_>) -> &'c Context {
+    // SAFETY: `'c` is the lifetime of the op's context.
+    unsafe { op.context().to_ref() }
+}
+
+/// The body of `module`, and those of the modules nested in it.
+fn module_bodies<'c, 'a>(module: OperationRef<'c, 'a>) -> Vec<BlockRef<'c, 'a>> {
+    let mut bodies = Vec::new();
+    let mut modules = vec![module];
+    while let Some(module) = modules.pop() {
+        if let Some(body) = module.first_region().and_then(|region| region.first_block()) {
+            modules.extend(ops_of(body).filter(|&op| name_of(op) == "builtin.module"));
+            bodies.push(body);
+        }
+    }
+    bodies
+}
+
+fn symbol_of(op: OperationRef) -> Option<String> {
+    op.attribute("sym_name").ok().and_then(text_of)
+}
+
+fn named_functions<'c, 'a>(body: BlockRef<'c, 'a>) -> impl Iterator<Item = (String, OperationRef<'c, 'a>)> {
+    ops_of(body).filter(|&op| name_of(op) == "tt.func").filter_map(|op| Some((symbol_of(op)?, op)))
+}
+
+fn functions_in<'c, 'a>(body: BlockRef<'c, 'a>) -> Functions<'c, 'a> {
+    named_functions(body).collect()
+}
+
+fn kernels_in<'c, 'a>(body: BlockRef<'c, 'a>) -> Vec<(String, OperationRef<'c, 'a>)> {
+    let is_public =
+        |op: OperationRef| op.attribute("sym_visibility").ok().and_then(text_of).is_none_or(|v| v == "public");
+    named_functions(body).filter(|entry| is_public(entry.1)).collect()
+}
+
+fn outermost_reductions<'c, 'a>(block: BlockRef<'c, 'a>, found: &mut Vec<OperationRef<'c, 'a>>) {
+    for op in ops_of(block) {
+        match name_of(op).as_str() {
+            "tt.reduce" | "tt.scan" => found.push(op),
+            "builtin.module" => {}
+            _ => op.regions().flat_map(blocks_of).for_each(|block| outermost_reductions(block, found)),
+        }
+    }
+}
+
+pub fn check_combiners(_: OperationRef) -> Vec<crate::error::Error> {
+    Vec::new()
+}

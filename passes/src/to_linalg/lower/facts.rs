@@ -1,0 +1,226 @@
+//! What is known of the lanes of an integer or mask tile. These facts turn a load or store into a strided copy.
+//!
+//! The scalars of a fact are emitted when the fact is found. Most are never used, and are pruned.
+
+use std::rc::Rc;
+
+use super::Lowering;
+use super::tile::Tile;
+use crate::to_linalg::builder::integer::Compare;
+use crate::to_linalg::graph::{I1, I32, Op, Type, Value};
+
+#[derive(Clone)]
+pub enum Facts {
+    None,
+    Ramp(Rc<Ramp>),
+    Window(Rc<Window>),
+}
+
+/// The lanes are `start + Σ index × stride`. An axis of extent 1 has the stride 0.
+#[derive(Clone)]
+pub struct Ramp {
+    pub start: Value,
+    pub strides: Vec<Value>,
+    /// False if that rests on narrower offsets not having wrapped. An address may assume so, but a mask may not.
+    pub proved: bool,
+}
+
+/// A mask that is true in one box of lanes, if `condition` holds, and false elsewhere.
+#[derive(Clone)]
+pub struct Window {
+    pub condition: Value,
+    /// `None` is the whole axis, which an axis of extent 1 always is.
+    pub spans: Vec<Option<Span>>,
+}
+
+/// The lanes from `first` to before `first + size`. Both are `i32`, and stay within the axis.
+#[derive(Clone, Copy)]
+pub struct Span {
+    pub first: Value,
+    pub size: Value,
+}
+
+impl From<Ramp> for Facts {
+    fn from(ramp: Ramp) -> Self {
+        Self::Ramp(Rc::new(ramp))
+    }
+}
+
+impl From<Window> for Facts {
+    fn from(window: Window) -> Self {
+        Self::Window(Rc::new(window))
+    }
+}
+
+impl Ramp {
+    fn each(&self, mut change: impl FnMut(Value) -> Value) -> Self {
+        Self { start: change(self.start), strides: self.strides.iter().copied().map(change).collect(), ..*self }
+    }
+}
+
+/// Narrower integers wrap too soon to be taken for ramps.
+fn may_ramp(ty: &Type) -> bool {
+    ty.is_integer() && ty.bits() >= 32
+}
+
+impl Lowering<'_> {
+    pub(super) fn ramp(&self, tile: &Tile) -> Option<Ramp> {
+        match &tile.facts {
+            Facts::Ramp(ramp) => Some((**ramp).clone()),
+            _ => (tile.uniform && may_ramp(&tile.element)).then(|| Ramp {
+                start: tile.value,
+                strides: vec![self.b.zero(&tile.element); tile.rank()],
+                proved: true,
+            }),
+        }
+    }
+
+    pub(super) fn window(&self, tile: &Tile) -> Option<Window> {
+        match &tile.facts {
+            Facts::Window(window) => Some((**window).clone()),
+            _ => (tile.uniform && tile.element == I1)
+                .then(|| Window { condition: tile.value, spans: vec![None; tile.rank()] }),
+        }
+    }
+
+    /// The facts of a tile whose axis `d` follows axis `axes[d]` of `tile`, or repeats it if that is `None`.
+    pub(super) fn moved_facts(&self, tile: &Tile, axes: &[Option<usize>]) -> Facts {
+        match &tile.facts {
+            Facts::None => Facts::None,
+            Facts::Ramp(ramp) => {
+                let stride =
+                    |axis: &Option<usize>| axis.map_or_else(|| self.b.zero(&tile.element), |d| ramp.strides[d]);
+                Ramp { strides: axes.iter().map(stride).collect(), ..**ramp }.into()
+            }
+            Facts::Window(window) => {
+                Window { spans: axes.iter().map(|axis| window.spans[(*axis)?]).collect(), ..**window }.into()
+            }
+        }
+    }
+
+    pub(super) fn reshaped_facts(&self, tile: &Tile, shape: &[i64]) -> Facts {
+        let long_axes = |shape: &[i64]| (0..shape.len()).filter(|&axis| shape[axis] > 1).collect::<Vec<_>>();
+        let (from, to) = (long_axes(&tile.shape), long_axes(shape));
+        if from.iter().map(|&axis| tile.shape[axis]).eq(to.iter().map(|&axis| shape[axis])) {
+            let mut from = from.into_iter();
+            let axes: Vec<_> = shape.iter().map(|&extent| if extent > 1 { from.next() } else { None }).collect();
+            return self.moved_facts(tile, &axes);
+        }
+        let (Facts::Ramp(ramp), &[axis]) = (&tile.facts, &from[..]) else { return Facts::None };
+        let stride = |new: usize| {
+            let lanes = if shape[new] > 1 { shape[new + 1..].iter().product() } else { 0 };
+            self.b.mul(ramp.strides[axis], self.b.like(ramp.start, lanes))
+        };
+        Ramp { strides: (0..shape.len()).map(stride).collect(), ..**ramp }.into()
+    }
+
+    /// The facts of the result of an element-wise op.
+    pub(super) fn facts_of(&self, op: &Op, operands: &[&Tile], result: &Tile) -> Facts {
+        if result.uniform {
+            Facts::None
+        } else if result.element == I1 {
+            self.window_of(op, operands).map_or(Facts::None, Facts::from)
+        } else if may_ramp(&result.element) {
+            self.ramp_of(&op.name, operands, result).map_or(Facts::None, Facts::from)
+        } else {
+            Facts::None
+        }
+    }
+
+    fn ramp_of(&self, name: &str, operands: &[&Tile], result: &Tile) -> Option<Ramp> {
+        let b = self.b;
+        let pairwise = |one: &Tile, other: &Tile, combine: &dyn Fn(Value, Value) -> Value| {
+            let (one, other) = (self.ramp(one)?, self.ramp(other)?);
+            let strides = one.strides.iter().zip(&other.strides).map(|(&x, &y)| combine(x, y)).collect();
+            Some(Ramp { start: combine(one.start, other.start), strides, proved: one.proved && other.proved })
+        };
+        match (name, operands) {
+            ("arith.addi", [x, y]) => pairwise(x, y, &|x, y| b.add(x, y)),
+            ("arith.subi", [x, y]) => pairwise(x, y, &|x, y| b.sub(x, y)),
+            ("arith.select", [choice, x, y]) if choice.uniform => pairwise(x, y, &|x, y| b.select(choice.value, x, y)),
+            ("arith.muli", [x, factor] | [factor, x]) if factor.uniform => {
+                Some(self.ramp(x)?.each(|term| b.mul(term, factor.value)))
+            }
+            ("arith.shli", [x, shift]) if shift.uniform => Some(self.ramp(x)?.each(|term| b.shl(term, shift.value))),
+            ("arith.extsi" | "arith.trunci" | "arith.index_cast", [x]) => {
+                let ramp = self.ramp(x)?;
+                let proved = ramp.proved && (result.element.bits() <= x.element.bits() || self.never_wraps(&ramp, x));
+                Some(Ramp { proved, ..ramp.each(|term| b.resize(term, &result.element)) })
+            }
+            ("arith.extui", [x]) => {
+                let ramp = self.ramp(x)?;
+                let strides = ramp.strides.iter().map(|&stride| b.resize(stride, &result.element)).collect();
+                Some(Ramp { start: b.resize_unsigned(ramp.start, &result.element), strides, proved: false })
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether no lane of `tile` passes the largest signed integer on its way from the start.
+    fn never_wraps(&self, ramp: &Ramp, tile: &Tile) -> bool {
+        let mut reach = 0;
+        for (&stride, &extent) in ramp.strides.iter().zip(tile.shape.iter()) {
+            let Some(stride @ 0..) = self.b.constant_of(stride) else { return false };
+            reach += i128::from(stride) * i128::from(extent - 1);
+        }
+        let (start, bits) = (self.b.known(ramp.start), tile.element.bits());
+        let aligned = reach < 1 << start.zeros.min(bits - 1);
+        let small = reach + (1 << (start.width - 1)) <= 1 << (bits - 1);
+        aligned || small
+    }
+
+    fn window_of(&self, op: &Op, operands: &[&Tile]) -> Option<Window> {
+        match (&*op.name, operands) {
+            ("arith.andi", [x, y]) => self.intersection(&self.window(x)?, &self.window(y)?),
+            ("arith.cmpi", [x, y]) => match Compare::of(op)? {
+                Compare::Slt => self.below(x, y, false),
+                Compare::Sle => self.below(x, y, true),
+                Compare::Sgt => self.below(y, x, false),
+                Compare::Sge => self.below(y, x, true),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    fn intersection(&self, one: &Window, other: &Window) -> Option<Window> {
+        let mut spans = Vec::new();
+        for pair in one.spans.iter().zip(&other.spans) {
+            spans.push(match pair {
+                (Some(x), Some(y)) if x.first == y.first => Some(Span { size: self.b.min(x.size, y.size), ..*x }),
+                (Some(_), Some(_)) => return None,
+                (x, y) => x.or(*y),
+            });
+        }
+        Some(Window { condition: self.b.and(one.condition, other.condition), spans })
+    }
+
+    /// Where `index` is below a uniform `bound`, if it counts up by one along a single axis.
+    fn below(&self, index: &Tile, bound: &Tile, or_equal: bool) -> Option<Window> {
+        let b = self.b;
+        let ramp = self.ramp(index).filter(|ramp| bound.uniform && ramp.proved && self.never_wraps(ramp, index))?;
+        let mut spans = vec![None; index.rank()];
+        let starts_below = b.compare(if or_equal { Compare::Sle } else { Compare::Slt }, ramp.start, bound.value);
+        let moving: Vec<_> = (0..index.rank()).filter(|&axis| b.constant_of(ramp.strides[axis]) != Some(0)).collect();
+        let axis = match moving[..] {
+            [] => return Some(Window { condition: starts_below, spans }),
+            [axis] if b.constant_of(ramp.strides[axis]) == Some(1) => axis,
+            _ => return None,
+        };
+        let extent = index.shape[axis];
+        let (size, condition) = if or_equal {
+            let size = self.distance(ramp.start, bound.value, extent - 1);
+            (b.add(size, b.like(size, 1)), starts_below)
+        } else {
+            (self.distance(ramp.start, bound.value, extent), b.integer(1, &I1))
+        };
+        spans[axis] = (b.constant_of(size) != Some(extent)).then(|| Span { first: b.zero(&I32), size });
+        Some(Window { condition, spans })
+    }
+
+    /// `to - from`, held between 0 and `most`, as an `i32`. The difference is read as unsigned, so it cannot overflow.
+    pub(super) fn distance(&self, from: Value, to: Value, most: i64) -> Value {
+        let b = self.b;
+        b.resize(b.min_unsigned(b.sub(b.max(to, from), from), b.like(from, most)), &I32)
+    }
+}

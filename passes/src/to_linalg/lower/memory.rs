@@ -1,0 +1,164 @@
+//! Loads and stores in their general form: one access for each lane.
+
+use super::pointer::Pointer;
+use super::tile::{Lane, Tile};
+use super::{Lowered, Lowering};
+use crate::error::Result;
+use crate::to_linalg::graph::{Attribute, Effect, I8, I64, Op, Type, Value};
+
+/// Where a load, store or atomic goes.
+pub struct Access {
+    pub pointer: Pointer,
+    pub mask: Option<Tile>,
+    pub volatile: bool,
+    pub eviction: Option<Attribute>,
+}
+
+pub fn llvm_pointer() -> Type {
+    Type::spelled("!llvm.ptr")
+}
+
+/// The `llvm` dialect has no fp8.
+pub fn llvm_type(element: &Type) -> Type {
+    if element.is_fp8() { I8 } else { element.clone() }
+}
+
+impl Access {
+    pub fn element(&self) -> Type {
+        self.pointer.pointee.stored()
+    }
+
+    pub fn shape(&self) -> &[i64] {
+        &self.pointer.lanes.shape
+    }
+}
+
+impl Lowering<'_> {
+    /// An access with the hints of `op`.
+    pub(super) fn access(&self, op: &Op, pointer: Pointer, mask: Option<Tile>) -> Access {
+        let eviction = match op.optional_integer("evict") {
+            Some(2) => Some(Attribute::text("first")),
+            Some(3) => Some(Attribute::text("last")),
+            _ => None,
+        };
+        let mask = mask.filter(|mask| self.b.constant_of(mask.value) != Some(-1));
+        Access { pointer, mask, volatile: op.flag("isVolatile"), eviction }
+    }
+
+    /// The access of an op whose first operand is its pointer.
+    pub(super) fn access_of(&self, op: &Op, mask_operand: usize) -> Result<Access> {
+        match self.lowered(op.operands[0])? {
+            Lowered::Block(block) => Ok(self.block_access(op, &block, op.integers("boundaryCheck"), None)),
+            _ => Ok(self.access(op, self.pointer(op.operands[0])?, self.optional_tile(op, mask_operand)?)),
+        }
+    }
+
+    pub(super) fn load_op(&self, op: &Op) -> Result<Vec<Lowered>> {
+        let access = self.access_of(op, 1)?;
+        let pads_with_nan = op.optional_integer("padding") == Some(2) && access.element().is_float();
+        let other = self.optional_tile(op, 2)?.unwrap_or_else(|| {
+            let element = access.element();
+            self.uniform(
+                if pads_with_nan { self.b.float(f64::NAN, &element) } else { self.b.zero(&element) },
+                access.shape(),
+            )
+        });
+        self.typed_results(op, [self.load(&access, &other)])
+    }
+
+    pub(super) fn store_op(&self, op: &Op) -> Result<Vec<Lowered>> {
+        self.store(&self.access_of(op, 2)?, &self.tile(op.operands[1])?)?;
+        Ok(Vec::new())
+    }
+
+    /// Lanes that are masked off give `other`.
+    pub(super) fn load(&self, access: &Access, other: &Tile) -> Tile {
+        let (b, element) = (self.b, access.element());
+        let same_in_every_lane =
+            [&access.pointer.lanes, other].into_iter().chain(&access.mask).all(|tile| tile.uniform);
+        if !same_in_every_lane && let Some(tile) = self.strided_load(access, other) {
+            return tile;
+        }
+        let shape = if same_in_every_lane { &[] } else { access.shape() };
+        let tile = self.lanes(shape, &element, |lane| {
+            let (op, ty) = match self.lane_in_memref(access, lane) {
+                Some(place) => (Op::new("memref.load", &place), element.clone()),
+                None => {
+                    (self.llvm_access("llvm.load", access, &[self.lane_pointer(access, lane)]), llvm_type(&element))
+                }
+            };
+            let op = op.with_some("red.evict", access.eviction.clone());
+            let op = op.with_effect(if access.volatile { Effect::Always } else { Effect::None });
+            let other = b.bitcast(lane.read(other), &ty);
+            b.bitcast(self.masked(access, lane, &[other], || vec![b.value(op, &ty)])[0], &element)
+        });
+        self.broadcast(&tile, access.shape())
+    }
+
+    pub(super) fn store(&self, access: &Access, value: &Tile) -> Result<()> {
+        let same_in_every_lane =
+            [&access.pointer.lanes, value].into_iter().chain(&access.mask).all(|tile| tile.uniform);
+        if !same_in_every_lane && self.strided_store(access, value).is_some() {
+            return Ok(());
+        }
+        self.each_lane(if same_in_every_lane { &[] } else { access.shape() }, |lane| {
+            let value = lane.read(value);
+            let op = match self.lane_in_memref(access, lane) {
+                Some([memory, index]) => Op::new("memref.store", &[value, memory, index]),
+                None => {
+                    let value = self.b.bitcast(value, &llvm_type(&access.element()));
+                    self.llvm_access("llvm.store", access, &[value, self.lane_pointer(access, lane)])
+                }
+            };
+            self.masked(access, lane, &[], || {
+                self.b.effect(op.with_some("red.evict", access.eviction.clone()));
+                Vec::new()
+            });
+        })
+    }
+
+    /// Runs `touch` if the lane is live, and gives `otherwise` if not.
+    pub(super) fn masked(
+        &self,
+        access: &Access,
+        lane: &Lane,
+        otherwise: &[Value],
+        touch: impl FnOnce() -> Vec<Value>,
+    ) -> Vec<Value> {
+        match &access.mask {
+            Some(mask) => self.b.guarded(lane.read(mask), otherwise, touch),
+            None => touch(),
+        }
+    }
+
+    /// The number of the argument, if the access can go through its memref.
+    pub(super) fn plain_buffer(&self, access: &Access) -> Option<usize> {
+        let (provenance, element) = (access.pointer.provenance, access.element());
+        let fits = |number: &usize| self.buffers[number].element == element && provenance.unit == element.bytes();
+        provenance.buffer.filter(|number| fits(number) && !access.volatile)
+    }
+
+    fn lane_offset(&self, access: &Access, lane: &Lane) -> Value {
+        self.b.add(access.pointer.uniform, self.b.resize(lane.read(&access.pointer.lanes), &I64))
+    }
+
+    fn lane_in_memref(&self, access: &Access, lane: &Lane) -> Option<[Value; 2]> {
+        let buffer = &self.buffers[&self.plain_buffer(access)?];
+        Some([buffer.flat, self.b.resize(self.lane_offset(access, lane), &Type::Index)])
+    }
+
+    pub(super) fn lane_pointer(&self, access: &Access, lane: &Lane) -> Value {
+        let (offset, provenance) = (self.lane_offset(access, lane), access.pointer.provenance);
+        let op = match provenance.buffer {
+            None => Op::new("llvm.inttoptr", &[offset]),
+            Some(number) => Op::new("llvm.getelementptr", &[self.buffers[&number].llvm_pointer, offset])
+                .with("elem_type", Attribute::spelled(format!("i{}", provenance.unit * 8)))
+                .with("rawConstantIndices", Attribute::Integers([i32::MIN.into()].into())),
+        };
+        self.b.pure(op, &llvm_pointer())
+    }
+
+    fn llvm_access(&self, name: &'static str, access: &Access, operands: &[Value]) -> Op {
+        Op::new(name, operands).with_some("volatile_", access.volatile.then(Attribute::unit))
+    }
+}

@@ -1,0 +1,208 @@
+//! Reductions and scans. `docs/reductions.md` has the rules that the comments here cite.
+//!
+//! The combiner's region is lowered as it stands (rule 1). It is only looked into for two things that it can do
+//! without: an identity to start from (rule 2), and sums and products to accumulate in f32 (rule 3).
+
+use std::collections::HashMap;
+
+use super::shape::without_axis;
+use super::tile::{Tile, generic, identity_map};
+use super::{Lowered, Lowering, is_pure};
+use crate::error::Result;
+use crate::to_linalg::graph::{Attribute, Block, F32, I1, I32, Op, Type, Value};
+
+/// A true identity of an op.
+#[derive(Clone, Copy)]
+enum Identity {
+    Float(f64),
+    Integer(i64),
+    LeastSigned,
+    GreatestSigned,
+}
+
+const IDENTITIES: [(&str, Identity); 15] = [
+    ("arith.addf", Identity::Float(-0.0)),
+    ("arith.mulf", Identity::Float(1.0)),
+    ("arith.maxnumf", Identity::Float(f64::NAN)),
+    ("arith.minnumf", Identity::Float(f64::NAN)),
+    ("arith.maximumf", Identity::Float(f64::NEG_INFINITY)),
+    ("arith.minimumf", Identity::Float(f64::INFINITY)),
+    ("arith.addi", Identity::Integer(0)),
+    ("arith.muli", Identity::Integer(1)),
+    ("arith.andi", Identity::Integer(-1)),
+    ("arith.ori", Identity::Integer(0)),
+    ("arith.xori", Identity::Integer(0)),
+    ("arith.maxui", Identity::Integer(0)),
+    ("arith.minui", Identity::Integer(-1)),
+    ("arith.maxsi", Identity::LeastSigned),
+    ("arith.minsi", Identity::GreatestSigned),
+];
+
+/// How one operand is combined.
+struct Column {
+    /// Its own type, and the type of its running value.
+    element: Type,
+    accumulator: Type,
+    /// The one op that combines it, if the combiner does no more than that to it.
+    simple: Option<(&'static str, Identity)>,
+}
+
+struct Combiner<'a> {
+    body: &'a Block,
+    columns: Vec<Column>,
+}
+
+impl<'a> Lowering<'a> {
+    fn combiner<'op>(&self, op: &'op Op) -> Result<Combiner<'op>> {
+        let body = op.block(0)?;
+        let count = op.operands.len();
+        let definitions: HashMap<_, _> = body.ops.iter().filter_map(|op| Some((*op.results.first()?, op))).collect();
+        let operand_of = |value: Value, name: &str| {
+            let cast = definitions.get(&value).filter(|op| op.name == name && op.attribute("roundingmode").is_none());
+            cast.map(|op| op.operands[0])
+        };
+        let column = |index: usize| {
+            let element = self.source.type_of(body.arguments[index]).stored();
+            let (first, second) = (body.arguments[index], body.arguments[count + index]);
+            // Some versions of Triton spell a narrow op as extend, apply, truncate.
+            let wide = operand_of(body.yields()[index], "arith.truncf");
+            let source = |value| if wide.is_some() { operand_of(value, "arith.extf") } else { Some(value) };
+            let simple = definitions.get(&wide.unwrap_or(body.yields()[index])).and_then(|op| {
+                let &[x, y] = &op.operands[..] else { return None };
+                let pair = [source(x)?, source(y)?];
+                let entry = IDENTITIES.iter().find(|entry| entry.0 == op.name);
+                entry.copied().filter(|_| pair == [first, second] || pair == [second, first])
+            });
+            let rounds = matches!(simple, Some(("arith.addf" | "arith.mulf", _)));
+            let widens = if rounds { !self.options.native_accumulation } else { simple.is_some() && element.is_fp8() };
+            let accumulator = if widens && element.bits() < 32 { F32 } else { element.clone() };
+            Column { simple: simple.filter(|_| !accumulator.is_fp8()), element, accumulator }
+        };
+        Ok(Combiner { body, columns: (0..count).map(column).collect() })
+    }
+
+    fn identity(&self, column: &Column) -> Option<Value> {
+        let ty = &column.accumulator;
+        Some(match column.simple?.1 {
+            Identity::Float(value) => self.b.float(value, ty),
+            Identity::Integer(value) => self.b.integer(value, ty),
+            Identity::LeastSigned => self.b.integer(i64::MIN >> (64 - ty.bits()), ty),
+            Identity::GreatestSigned => self.b.integer(i64::MAX >> (64 - ty.bits()), ty),
+        })
+    }
+
+    /// The body of a linalg op. It takes the elements and then the running values, where Triton's takes the running
+    /// values first (rule 4).
+    fn combiner_block(&self, combiner: &Combiner) -> Result<Block> {
+        let Combiner { body, columns } = combiner;
+        let types: Vec<_> = columns.iter().chain(columns).map(|column| column.accumulator.clone()).collect();
+        let arguments = self.b.open(&types);
+        let (elements, running) = arguments.split_at(columns.len());
+        let narrow = |(&value, column): (&Value, &Column)| self.float_as(value, &column.element);
+        let sides: Vec<_> = running.iter().zip(columns).chain(elements.iter().zip(columns)).map(narrow).collect();
+        self.bind_data(&body.arguments, &sides)?;
+        self.work(body)?;
+        let mut results = self.scalars(body.yields())?;
+        for (index, column) in columns.iter().enumerate().filter(|entry| entry.1.accumulator != entry.1.element) {
+            if let Some((name, _)) = column.simple {
+                results[index] = self.b.apply(name, &[running[index], elements[index]]);
+            }
+        }
+        Ok(self.b.close("linalg.yield", &results))
+    }
+
+    pub(super) fn floats_as(&self, tile: &Tile, ty: &Type) -> Tile {
+        if tile.element == *ty { tile.clone() } else { self.map(&[tile], |x| self.float_as(x[0], ty)) }
+    }
+
+    fn accumulator_tensors(&self, combiner: &Combiner, inputs: &[Tile]) -> Vec<Value> {
+        let widened =
+            inputs.iter().zip(&combiner.columns).map(|(tile, column)| self.floats_as(tile, &column.accumulator));
+        widened.map(|tile| self.tensor(&tile)).collect()
+    }
+
+    /// Rounds each result once, to the type that its users expect.
+    fn rounded_results(&self, op: &Op, combiner: &Combiner, results: &[Value]) -> Result<Vec<Lowered>> {
+        let round = |(&result, column): (&Value, &Column)| self.floats_as(&self.tile_of(result), &column.element);
+        self.typed_results(op, results.iter().zip(&combiner.columns).map(round))
+    }
+
+    pub(super) fn reduce(&self, op: &Op) -> Result<Vec<Lowered>> {
+        let (b, inputs, axis) = (self.b, self.tiles(&op.operands)?, op.integer("axis")? as usize);
+        let (shape, kept) = (inputs[0].shape.clone(), without_axis(&inputs[0].shape, axis));
+        if shape[axis] == 1 {
+            return self.typed_results(op, inputs.iter().map(|tile| self.reshape(tile, &kept)));
+        }
+        let combiner = self.combiner(op)?;
+        let mut tensors = self.accumulator_tensors(&combiner, &inputs);
+        // An assert in the combiner must see real elements only (rule 2).
+        let identities: Option<Vec<_>> = combiner.columns.iter().map(|column| self.identity(column)).collect();
+        let starts: Vec<_> = match identities.filter(|_| !combiner.body.any(&|op| !is_pure(op))) {
+            Some(identities) => {
+                identities.iter().map(|&identity| self.tensor(&self.uniform(identity, &kept))).collect()
+            }
+            None => {
+                let firsts = tensors.iter().map(|&tensor| self.slice(tensor, axis, b.index(0))).collect();
+                let rest = self.along(&shape, axis, b.index(1), shape[axis] - 1);
+                for tensor in &mut tensors {
+                    let ty = Type::tensor(&self.statics(&rest.sizes), b.type_of(*tensor).element());
+                    *tensor = b.value(self.sliced("tensor.extract_slice", &[*tensor], &rest), &ty);
+                }
+                firsts
+            }
+        };
+        let results = self.reduction(&tensors, &starts, axis, self.combiner_block(&combiner)?);
+        self.rounded_results(op, &combiner, &results)
+    }
+
+    fn reduction(&self, tensors: &[Value], starts: &[Value], axis: usize, body: Block) -> Vec<Value> {
+        let op =
+            Op::new("linalg.reduce", &[tensors, starts].concat()).with("dimensions", Attribute::longs(&[axis as i64]));
+        self.b.emit(op.with_block(body), &self.b.types_of(starts))
+    }
+
+    /// Whether every lane of a mask is true.
+    pub(super) fn all(&self, mask: &Tile) -> Value {
+        if mask.uniform {
+            return mask.value;
+        }
+        let b = self.b;
+        let flat = self.reshape(mask, &[mask.shape.iter().product()]);
+        let start = self.tensor(&self.uniform(b.integer(1, &I1), &[]));
+        let pair = b.open(&[I1, I1]);
+        let body = b.close("linalg.yield", &[b.and(pair[1], pair[0])]);
+        self.tile_of(self.reduction(&[flat.value], &[start], 0, body)[0]).value
+    }
+
+    pub(super) fn scan(&self, op: &Op) -> Result<Vec<Lowered>> {
+        let (b, inputs, axis) = (self.b, self.tiles(&op.operands)?, op.integer("axis")? as usize);
+        let (shape, count, reverse) = (inputs[0].shape.clone(), inputs.len(), op.flag("reverse"));
+        if shape[axis] == 1 {
+            return self.typed_results(op, inputs);
+        }
+        let combiner = self.combiner(op)?;
+        let position = |trip: Value| if reverse { b.sub(b.index(shape[axis] - 1), trip) } else { trip };
+        let tensors = self.accumulator_tensors(&combiner, &inputs);
+        let firsts = tensors.iter().map(|&tensor| self.slice(tensor, axis, position(b.index(0)))).collect();
+        let starts = [tensors, firsts].concat();
+        let types = b.types_of(&starts);
+
+        let arguments = b.open(&[&[Type::Index], &types[..]].concat());
+        let (at, (wholes, running)) = (position(arguments[0]), arguments[1..].split_at(count));
+        let rank = shape.len() - 1;
+        let next: Vec<_> = wholes.iter().map(|&whole| (self.slice(whole, axis, at), identity_map(rank))).collect();
+        let running: Vec<_> = running.iter().map(|&slice| (slice, identity_map(rank))).collect();
+        let combined =
+            b.emit(generic(&next, &running, rank, 0).with_block(self.combiner_block(&combiner)?), &types[count..]);
+        let layout = self.along(&shape, axis, at, 1);
+        let insert =
+            |(&slice, &whole)| b.value(self.sliced("tensor.insert_slice", &[slice, whole], &layout), &b.type_of(whole));
+        let updated = combined.iter().zip(wholes).map(insert).collect();
+        let body = b.close("scf.yield", &[updated, combined].concat());
+
+        let scan = Op::new("scf.for", &[vec![b.index(1), b.index(shape[axis]), b.index(1)], starts].concat())
+            .with("red.scan_axis", Attribute::Integer(axis as i64, I32))
+            .with_some("red.scan_reverse", reverse.then(Attribute::unit));
+        self.rounded_results(op, &combiner, &b.emit(scan.with_block(body), &types))
+    }
+}

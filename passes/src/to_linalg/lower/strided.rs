@@ -1,0 +1,103 @@
+//! Loads and stores as a strided view and a copy, where the offsets are a ramp and the mask is a window.
+
+use super::Lowering;
+use super::memory::Access;
+use super::shape::Layout;
+use super::tile::Tile;
+use crate::to_linalg::graph::{
+    Attribute, DYNAMIC, Effect, I32, I64, Op, Type, Value, comma_separated, dimensions, spell_number,
+};
+
+/// The live lanes of an access.
+struct View {
+    /// Where they are in memory. `None` if there are sure to be none.
+    memory: Option<Value>,
+    /// Where they are in the tile. `None` if they are all of it.
+    part: Option<Layout>,
+}
+
+fn strided_memref(sizes: &[i64], element: &Type, strides: &[i64], offset: i64) -> Type {
+    let strides = comma_separated(strides.iter().copied().map(spell_number));
+    Type::spelled(format!(
+        "memref<{}{element}, strided<[{strides}], offset: {}>>",
+        dimensions(sizes),
+        spell_number(offset)
+    ))
+}
+
+impl Lowering<'_> {
+    pub(super) fn strided_load(&self, access: &Access, other: &Tile) -> Option<Tile> {
+        let (b, shape, element) = (self.b, access.shape(), access.element());
+        let View { memory, part } = self.view(access)?;
+        let Some(memory) = memory else { return Some(other.clone()) };
+        let buffer = self.allocate(shape, &element);
+        let mut destination = buffer;
+        if let Some(part) = &part {
+            let padding = if other.uniform { other.value } else { b.zero(&element) };
+            b.emit(self.fill(padding, buffer).with_effect(Effect::Fills(buffer)), &[]);
+            let strides: Vec<i64> = (0..shape.len()).map(|axis| shape[axis + 1..].iter().product()).collect();
+            let terms = self.statics(&part.offsets).into_iter().zip(&strides);
+            let offset: Option<i64> = terms.map(|(first, stride)| (first != DYNAMIC).then(|| first * stride)).sum();
+            let ty = strided_memref(&self.statics(&part.sizes), &element, &strides, offset.unwrap_or(DYNAMIC));
+            destination = b.value(self.sliced("memref.subview", &[buffer], part), &ty);
+        }
+        let copy = Op::new("memref.copy", &[memory, destination]).with_some("red.evict", access.eviction.clone());
+        b.emit(copy.with_effect(Effect::Fills(buffer)), &[]);
+        let tile = self.to_tile(buffer, shape, &element);
+        Some(match &access.mask {
+            Some(mask) if !other.uniform => self.map(&[mask, &tile, other], |x| b.select(x[0], x[1], x[2])),
+            _ => tile,
+        })
+    }
+
+    pub(super) fn strided_store(&self, access: &Access, value: &Tile) -> Option<()> {
+        let View { memory, part } = self.view(access)?;
+        let Some(memory) = memory else { return Some(()) };
+        let mut source = self.tensor(value);
+        if let Some(part) = &part {
+            let ty = Type::tensor(&self.statics(&part.sizes), &value.element);
+            source = self.b.value(self.sliced("tensor.extract_slice", &[source], part), &ty);
+        }
+        let op = Op::new("bufferization.materialize_in_destination", &[source, memory]);
+        self.b.effect(op.with("writable", Attribute::unit()).with_some("red.evict", access.eviction.clone()));
+        Some(())
+    }
+
+    fn view(&self, access: &Access) -> Option<View> {
+        let (b, shape) = (self.b, access.shape());
+        let buffer = &self.buffers[&self.plain_buffer(access)?];
+        let ramp = self.ramp(&access.pointer.lanes)?;
+        let mut start = b.add(access.pointer.uniform, b.resize(ramp.start, &I64));
+        let mut live = self.whole(shape);
+        let whole_sizes = live.sizes.clone();
+        if let Some(mask) = &access.mask {
+            let window = self.window(mask)?;
+            for (axis, span) in window.spans.iter().enumerate() {
+                let mut size = span.map_or_else(|| b.integer(shape[axis], &I32), |span| span.size);
+                if axis == 0 {
+                    size = b.select(window.condition, size, b.zero(&I32));
+                }
+                live.sizes[axis] = b.resize(size, &Type::Index);
+                if let Some(span) = span {
+                    live.offsets[axis] = b.resize(span.first, &Type::Index);
+                    start = b.add(start, b.mul(b.resize(span.first, &I64), b.resize(ramp.strides[axis], &I64)));
+                }
+            }
+        }
+        let sizes = self.statics(&live.sizes);
+        if sizes.contains(&0) || self.statics(&live.offsets).iter().zip(shape).any(|(first, extent)| first >= extent) {
+            return Some(View { memory: None, part: None });
+        }
+        // The stride of an axis of extent 1 is never used, and stock passes prefer 1 to 0.
+        let stride = |(&stride, &extent)| if extent == 1 { b.index(1) } else { b.resize(stride, &Type::Index) };
+        let layout = Layout {
+            offsets: vec![b.resize(start, &Type::Index)],
+            sizes: live.sizes.clone(),
+            strides: ramp.strides.iter().zip(shape).map(stride).collect(),
+        };
+        let ty =
+            strided_memref(&sizes, &buffer.element, &self.statics(&layout.strides), self.statics(&layout.offsets)[0]);
+        let memory = b.value(self.sliced("memref.reinterpret_cast", &[buffer.argument], &layout), &ty);
+        Some(View { memory: Some(memory), part: (live.sizes != whole_sizes).then_some(live) })
+    }
+}
