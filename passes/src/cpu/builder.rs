@@ -259,7 +259,7 @@ impl Builder {
     pub fn op_with(&mut self, name: &str, operands: &[Ssa], properties: &str) -> Ssa {
         let operands = self.alike(operands);
         let (ty, values, types) = (operands[0].ty, list(&operands), types(&operands));
-        self.define(ty, format_args!("\"llvm.{name}\"({values}) <{{{properties}}}> : ({types}) -> {ty}"))
+        self.define(ty, format_args!("\"llvm.{name}\"({values}) {properties} : ({types}) -> {ty}"))
     }
 
     /// An intrinsic that the dialect has no op for.

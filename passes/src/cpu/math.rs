@@ -18,9 +18,9 @@ const ROUNDER: f32 = (3 << 22) as f32;
 impl Lowering<'_> {
     pub fn math(&mut self, math: Math, operands: &[Ssa], element: Element) -> Result<Ssa> {
         match math {
-            Math::AbsI => return Ok(self.b.op_with("intr.abs", operands, "is_int_min_poison = false")),
-            Math::Ctlz => return Ok(self.b.op_with("intr.ctlz", operands, "is_zero_poison = false")),
-            Math::Cttz => return Ok(self.b.op_with("intr.cttz", operands, "is_zero_poison = false")),
+            Math::AbsI => return Ok(self.b.op_with("intr.abs", operands, "<{is_int_min_poison = false}>")),
+            Math::Ctlz => return Ok(self.b.op_with("intr.ctlz", operands, "<{is_zero_poison = false}>")),
+            Math::Cttz => return Ok(self.b.op_with("intr.cttz", operands, "<{is_zero_poison = false}>")),
             Math::CtPop => return Ok(self.b.op("intr.ctpop", operands)),
             Math::AbsF if element.bits() == 16 => return Ok(self.b.op_constant("and", operands[0], 0x7fff)),
             _ => {}
