@@ -1,8 +1,27 @@
-//! The GPU back end.
+//! The GPU back end: tile IR, to lane IR, to LLVM IR, to a code object or PTX. `docs/architecture.md` walks through it.
+
+mod access;
+mod barriers;
+mod convergence;
+mod emit;
+mod facts;
+mod lane;
+mod launch_info;
+mod layout;
+mod libraries;
+mod lower;
+mod pieces;
+mod plan;
+mod sources;
+mod warps;
 
 use crate::error::{Error, Result};
-use crate::target::Target;
+use crate::llvm::{Module, Output, link_shared_object};
+use crate::target::{Gpu, Target, Vendor};
 use crate::tile::Kernel;
+
+/// The lowering has done most of what a full pipeline would, so this one only tidies up.
+const PASSES: &str = "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),early-cse,adce)";
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -14,30 +33,61 @@ pub struct Options {
 }
 
 pub struct Compiled {
-    text: String,
+    module: Module,
+    gpu: Gpu,
+    launch_info: String,
 }
 
 impl Compiled {
     pub fn llvm_ir(&self) -> String {
-        self.text.clone()
+        self.module.text()
     }
 
     /// AMD assembly, or PTX.
     pub fn assembly(&self) -> Result<String> {
-        Ok(self.text.clone())
+        Ok(String::from_utf8_lossy(&self.module.generate(Output::Assembly)?).into_owned())
     }
 
     /// What the driver loads: an hsaco, or PTX.
     pub fn code_object(&self) -> Result<Vec<u8>> {
-        Ok(self.text.clone().into_bytes())
+        match self.gpu.chip.vendor {
+            Vendor::Amd { .. } => link_shared_object(&self.module.generate(Output::Object)?),
+            Vendor::Nvidia { .. } => self.module.generate(Output::Assembly),
+        }
     }
 
     /// JSON, with the keys that Triton's launchers read.
     pub fn launch_info(&self) -> String {
-        self.text.clone()
+        self.launch_info.clone()
     }
 }
 
 pub fn compile(kernel: &Kernel, options: &Options) -> Result<Compiled> {
-    Err(Error::unsupported(format!("{} cannot be compiled for {} yet", kernel.name, options.target)))
+    let Target::Gpu(gpu) = options.target else { return Err(Error::invalid("the CPU is not a GPU target")) };
+    compile_for(kernel, gpu, options).map_err(|error| error.at(&kernel.origin))
+}
+
+fn compile_for(kernel: &Kernel, gpu: Gpu, options: &Options) -> Result<Compiled> {
+    let (chip, analysis) = (&gpu.chip, access::Analysis::new(kernel));
+    let waves = warps::choose(&analysis, chip, options.num_warps)?;
+    let mut program = lower::lower(&analysis, chip, waves.played, options.deterministic)?;
+    barriers::place(&mut program);
+    pieces::serialize(&mut program, waves.real)?;
+    convergence::verify(&program)?;
+    let emitted = emit::emit(kernel, &program, chip, options);
+    let (triple, features, last_pass) = match chip.vendor {
+        Vendor::Amd { .. } => {
+            let features: Vec<_> = gpu.features().map(|(name, sign)| format!("{sign}{name}")).collect();
+            ("amdgcn-amd-amdhsa", features.join(","), ",amdgpu-attributor")
+        }
+        Vendor::Nvidia { ptx, .. } => ("nvptx64-nvidia-cuda", format!("+ptx{ptx}"), ""),
+    };
+    let mut module = Module::parse(&emitted.text, triple, chip.name, &features)?;
+    if !emitted.imports.is_empty() {
+        libraries::link(&mut module, &emitted, &program, chip)?;
+    }
+    module.run_passes(&format!("{PASSES}{last_pass}"))?;
+    let launch_info =
+        launch_info::launch_info(kernel, &emitted.symbol, gpu, 1 << waves.real.wave_bits, program.lds_bytes);
+    Ok(Compiled { module, gpu, launch_info })
 }

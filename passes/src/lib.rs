@@ -7,6 +7,7 @@ pub mod error;
 pub mod gpu;
 pub mod input;
 pub mod limits;
+mod llvm;
 pub mod mlir;
 pub mod named;
 pub mod pipeline;

@@ -99,7 +99,7 @@ impl<'k> Lowering<'k> {
         let stride = (scale > 0 && bytes.is_multiple_of(scale)).then(|| bytes / scale)?;
         let (first, length, is_regular) = match self.progression(lanes.offsets) {
             Some(found) if found.stride == 0 && may_repeat => (found.first, 1, found.guard),
-            Some(found) if found.stride == stride.into() => {
+            Some(found) if found.stride == i64::from(stride) => {
                 let stays = self.does_not_wrap(found, count, true)?;
                 (found.first, count, self.conjunction(&[found.guard, stays]))
             }

@@ -66,7 +66,7 @@ impl<'a> Reader<'a> {
     pub(super) fn part_as_tile(&mut self, mut source: Value, window: &Window, ty: &Type) -> Result<Value> {
         for (axis, extent) in self.builder.shape_of(source).to_vec().into_iter().enumerate().rev() {
             match self.static_range(window, axis) {
-                Some((0, size)) if size == extent.into() => {}
+                Some((0, size)) if size == u64::from(extent) => {}
                 Some((index, 1)) if index < extent.into() => source = self.builder.slice(source, axis, index as u32),
                 _ => return Err(not_a_form("this op's slice must take all of each axis, or one fixed element")),
             }

@@ -1,0 +1,446 @@
+//! Writes the lane IR as LLVM IR. What differs between the vendors is in `amd` and `nvidia`.
+
+mod amd;
+mod nvidia;
+mod scalar;
+mod text;
+
+use super::Options;
+use super::lane::{ADDRESS_OPERANDS, Global, Inst, Kind, Move, Printed, Program, Pure, Reg, Region};
+use crate::target::{Chip, Vendor};
+use crate::tile::{AtomicUpdate, Element, Kernel, NumberStyle, Ordering, Scope};
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use text::{Text, Typed, quoted, type_name};
+
+/// An LLVM module, as text.
+pub struct Emitted {
+    pub text: String,
+    /// The kernel's name in the code object.
+    pub symbol: String,
+    /// Each library function that it calls.
+    pub imports: BTreeMap<String, Import>,
+}
+
+pub struct Import {
+    /// The name that the kernel used.
+    pub asked_for: String,
+    pub calls: usize,
+}
+
+/// A global access, with its operands spelled out.
+struct Address {
+    global: Global,
+    /// A pointer that the whole wave shares.
+    base: Typed,
+    offset: Typed,
+    /// `None` if every lane is live.
+    mask: Option<Typed>,
+    limit: Typed,
+}
+
+struct Update {
+    pointer: Typed,
+    update: AtomicUpdate,
+    /// The value, then for a compare-and-swap the expected one.
+    values: Vec<Typed>,
+    ordering: Ordering,
+    scope: Scope,
+}
+
+struct Emitter<'a> {
+    program: &'a Program,
+    chip: &'a Chip,
+    options: &'a Options,
+    out: Text,
+    values: Vec<Option<Typed>>,
+    imports: BTreeMap<String, Import>,
+}
+
+pub fn emit(kernel: &Kernel, program: &Program, chip: &Chip, options: &Options) -> Emitted {
+    let threads = program.workgroup.threads() + 1;
+    let values = vec![None; program.regs.len()];
+    let mut emitter = Emitter { program, chip, options, out: Text::default(), values, imports: BTreeMap::new() };
+    for (number, &(element, length)) in program.arrays.iter().enumerate() {
+        let space = if chip.is_amd() { ", addrspace(5)" } else { "" };
+        emitter.out.line(format_args!("%array{number} = alloca [{length} x {}]{space}", type_name(element)));
+    }
+    emitter.body(&program.body);
+    emitter.out.line(format_args!("ret void"));
+    let mut module = String::new();
+    if program.lds_bytes > 0 {
+        let _ =
+            writeln!(module, "@red.lds = internal addrspace(3) global [{} x i8] poison, align 16", program.lds_bytes);
+    }
+    for (number, (element, values)) in program.tables.iter().enumerate() {
+        let ty = format!("i{}", 8 * element.bytes());
+        let values: Vec<_> = values.iter().map(|bits| format!("{ty} u0x{bits:x}")).collect();
+        let _ = writeln!(
+            module,
+            "@red.table{number} = private addrspace(1) constant [{} x {ty}] [{}]",
+            values.len(),
+            values.join(", ")
+        );
+    }
+    let (symbol, frame) = match chip.vendor {
+        Vendor::Amd { isa } => (kernel.name.clone(), amd::frame(&emitter, isa, threads)),
+        Vendor::Nvidia { .. } => (nvidia::symbol(&kernel.name), nvidia::frame(threads)),
+    };
+    let mut preloadable = if chip.preloads_arguments { amd::PRELOADED_BYTES } else { 0 };
+    let mut parameters = Vec::new();
+    for (number, parameter) in kernel.parameters.iter().enumerate() {
+        let (ty, bytes) =
+            if parameter.is_buffer { (GLOBAL, 8) } else { (passed_as(parameter.element), parameter.element.bytes()) };
+        let fits = (preloadable / bytes * bytes).checked_sub(bytes);
+        preloadable = fits.unwrap_or(0);
+        parameters.push(format!("{ty}{} %p{number}", if fits.is_some() { " inreg" } else { "" }));
+    }
+    parameters.extend(["%global_scratch", "%profile_scratch"].map(|name| format!("{GLOBAL} {name}")));
+    let (name, parameters, Frame { convention, attributes, rest }) = (quoted(&symbol), parameters.join(", "), frame);
+    let Text { body, declarations, .. } = emitter.out;
+    let _ = writeln!(
+        module,
+        "define {convention} void @{name}({parameters}) nounwind {attributes} {{\nb0:\n{body}}}\n{rest}"
+    );
+    declarations.iter().for_each(|line| module.extend([line, "\n"]));
+    Emitted { text: module, symbol, imports: emitter.imports }
+}
+
+/// What a vendor puts around the kernel's body.
+struct Frame {
+    convention: &'static str,
+    attributes: String,
+    rest: String,
+}
+
+const GLOBAL: &str = "ptr addrspace(1)";
+const SHARED: &str = "ptr addrspace(3)";
+
+/// Launchers pass an `i1` as a byte, and a 16-bit float as its bits.
+fn passed_as(element: Element) -> &'static str {
+    match element {
+        Element::I1 => "i8",
+        Element::F16 | Element::BF16 => "i16",
+        _ => type_name(element),
+    }
+}
+
+fn ordering_name(ordering: Ordering) -> &'static str {
+    match ordering {
+        Ordering::Relaxed => "monotonic",
+        Ordering::Acquire => "acquire",
+        Ordering::Release => "release",
+        Ordering::AcquireRelease => "acq_rel",
+    }
+}
+
+impl Emitter<'_> {
+    fn value(&self, reg: Reg) -> Typed {
+        match (&self.values[reg.0 as usize], self.program.constant(reg)) {
+            (Some(value), _) => value.clone(),
+            (None, Some(bits)) => Typed::constant(self.program.element(reg), bits),
+            // LLVM refuses this name, so a register that is read before it is written cannot pass unseen.
+            (None, None) => Typed::new(self.type_of(reg), format!("%r{}", reg.0)),
+        }
+    }
+
+    fn all(&self, regs: &[Reg]) -> Vec<Typed> {
+        regs.iter().map(|&reg| self.value(reg)).collect()
+    }
+
+    fn type_of(&self, reg: Reg) -> &'static str {
+        type_name(self.program.element(reg))
+    }
+
+    fn define(&mut self, regs: &[Reg], values: Vec<Typed>) {
+        regs.iter().zip(values).for_each(|(reg, value)| self.values[reg.0 as usize] = Some(value));
+    }
+
+    fn bytes(&self, regs: &[Reg]) -> u32 {
+        self.program.element(regs[0]).bytes() * regs.len() as u32
+    }
+
+    fn body(&mut self, body: &[Inst]) {
+        for inst in body {
+            let values = self.inst(inst);
+            self.define(&inst.results, values);
+        }
+    }
+
+    fn inst(&mut self, inst: &Inst) -> Vec<Typed> {
+        let (operands, is_amd) = (self.all(&inst.operands), self.chip.is_amd());
+        match &inst.kind {
+            Kind::Pure(pure) => return self.pure(pure, inst, operands),
+            Kind::Move(how) => return vec![self.lane_move(*how, inst, &operands)],
+            Kind::Load(global) => {
+                let (address, bytes) = (self.address(*global, inst), self.bytes(&inst.results));
+                let others = self.out.pack(&operands[ADDRESS_OPERANDS..]);
+                let are_zero =
+                    inst.operands[ADDRESS_OPERANDS..].iter().all(|&reg| self.program.constant(reg) == Some(0));
+                let words = self.out.words(&others, bytes);
+                let loaded = if is_amd {
+                    self.amd_load(&address, words, bytes, are_zero)
+                } else {
+                    self.nvidia_load(&address, words, bytes)
+                };
+                let loaded = self.out.bitcast(&loaded, &others.ty);
+                return self.out.unpack(&loaded, self.type_of(inst.results[0]), inst.results.len());
+            }
+            Kind::Store(global) => {
+                let (address, bytes) = (self.address(*global, inst), self.bytes(&inst.operands[ADDRESS_OPERANDS..]));
+                let packed = self.out.pack(&operands[ADDRESS_OPERANDS..]);
+                let words = self.out.words(&packed, bytes);
+                if is_amd {
+                    self.amd_store(&address, &words, bytes)
+                } else {
+                    self.nvidia_store(&address, &words, bytes)
+                }
+            }
+            &Kind::Atomic { global, update, ordering, scope } => {
+                let address = self.address(global, inst);
+                let (pointer, values) = (self.pointer(&address), operands[ADDRESS_OPERANDS..].to_vec());
+                let (update, element) =
+                    (Update { pointer, update, values, ordering, scope }, self.program.element(inst.results[0]));
+                return vec![if is_amd { self.amd_atomic(update) } else { self.nvidia_atomic(update, element) }];
+            }
+            Kind::Fence(ordering, scope) if is_amd => self.amd_fence(*ordering, *scope),
+            Kind::Fence(_, scope) => self.nvidia_fence(*scope),
+            Kind::SharedLoad => {
+                let (pointer, element) = (self.shared_pointer(&operands[0]), self.type_of(inst.results[0]));
+                let (ty, align) = (text::vector_type(element, inst.results.len()), self.bytes(&inst.results));
+                let loaded = self.out.op(&ty, format_args!("load {ty}, {pointer}, align {align}"));
+                return self.out.unpack(&loaded, element, inst.results.len());
+            }
+            Kind::SharedStore => {
+                let (pointer, packed) = (self.shared_pointer(&operands[0]), self.out.pack(&operands[1..]));
+                let align = self.bytes(&inst.operands[1..]);
+                self.out.line(format_args!("store {packed}, {pointer}, align {align}"));
+            }
+            Kind::ArrayLoad(array) => {
+                let (pointer, ty) = (self.array_pointer(*array, &operands[0]), self.type_of(inst.results[0]));
+                return vec![self.out.op(ty, format_args!("load {ty}, {pointer}"))];
+            }
+            Kind::ArrayStore(array) => {
+                let pointer = self.array_pointer(*array, &operands[0]);
+                self.out.line(format_args!("store {}, {pointer}", operands[1]));
+            }
+            Kind::Touch(_) => {}
+            Kind::Barrier { orders_global } if is_amd => self.amd_barrier(*orders_global),
+            Kind::Barrier { .. } => self.nvidia_barrier(),
+            Kind::Print(pieces) => {
+                let (format, words) = self.formatted(pieces, &inst.operands);
+                if is_amd { self.amd_print(&format, &words) } else { self.nvidia_print(&format, &words) }
+            }
+            Kind::Fail(message) if is_amd => self.amd_fail(message),
+            Kind::Fail(message) => self.nvidia_fail(message),
+            Kind::If(arms) => return self.branch(&operands[0], arms),
+            Kind::Loop(region) => return self.repeat(region, &operands),
+        }
+        Vec::new()
+    }
+
+    fn pure(&mut self, pure: &Pure, inst: &Inst, mut operands: Vec<Typed>) -> Vec<Typed> {
+        let (element, is_amd) = (self.program.element(inst.results[0]), self.chip.is_amd());
+        let ty = type_name(element);
+        vec![match pure {
+            Pure::Scalar(op) => {
+                let (width, from) = (inst.results.len(), self.program.element(inst.operands[0]));
+                let arity = operands.len() / width;
+                let mut pack = |place: usize| {
+                    self.out.pack(&operands.iter().skip(place).step_by(arity).cloned().collect::<Vec<_>>())
+                };
+                let packed: Vec<_> = (0..arity).map(&mut pack).collect();
+                let result = self.scalar(op, &packed, from, element, width);
+                return self.out.unpack(&result, ty, width);
+            }
+            Pure::Parameter(number) => Typed::new(passed_as(element), format!("%p{number}")),
+            Pure::Address(number) => self.out.op(ty, format_args!("ptrtoint {GLOBAL} %p{number} to i64")),
+            Pure::Agreed(_) => operands.swap_remove(0),
+            Pure::Table(number) => {
+                let stored = format!("i{}", 8 * element.bytes());
+                let at = self
+                    .out
+                    .op(GLOBAL, format_args!("getelementptr {stored}, {GLOBAL} @red.table{number}, {}", operands[0]));
+                self.out.op(&stored, format_args!("load {stored}, {at}"))
+            }
+            _ if is_amd => self.amd_id(pure),
+            _ => self.nvidia_id(pure),
+        }]
+        .into_iter()
+        .map(|value| match element {
+            Element::I1 if value.ty != ty => self.out.op(ty, format_args!("icmp ne {value}, 0")),
+            _ => self.out.bitcast(&value, ty),
+        })
+        .collect()
+    }
+
+    /// Lanes exchange 32 bits at a time.
+    fn lane_move(&mut self, how: Move, inst: &Inst, operands: &[Typed]) -> Typed {
+        let element = self.program.element(inst.results[0]);
+        let integer = type_name(element.as_integer());
+        let mut value = self.out.bitcast(&operands[0], integer);
+        if element.bits() < 32 {
+            value = self.out.op("i32", format_args!("zext {value} to i32"));
+        }
+        let count = element.bits().div_ceil(32) as usize;
+        let words = self.out.bitcast(&value, &text::vector_type("i32", count));
+        let mut moved = self.out.unpack(&words, "i32", count);
+        for word in &mut moved {
+            *word = if self.chip.is_amd() {
+                self.amd_move(how, word, operands.get(1))
+            } else {
+                self.nvidia_move(how, word, operands.get(1))
+            };
+        }
+        let mut value = self.out.pack(&moved);
+        if element.bits() < 32 {
+            value = self.out.op(integer, format_args!("trunc {value} to {integer}"));
+        }
+        self.out.bitcast(&value, type_name(element))
+    }
+
+    fn address(&mut self, global: Global, inst: &Inst) -> Address {
+        let [start, offset, mask, limit] = [0, 1, 2, 3].map(|place| self.value(inst.operands[place]));
+        let mask = (self.program.constant(inst.operands[2]) != Some(1)).then_some(mask);
+        let base = match global.buffer {
+            Some(number) => self.out.op(GLOBAL, format_args!("getelementptr i8, {GLOBAL} %p{number}, {start}")),
+            None => self.out.op(GLOBAL, format_args!("inttoptr {start} to {GLOBAL}")),
+        };
+        Address { global, base, offset, mask, limit }
+    }
+
+    fn pointer(&mut self, address: &Address) -> Typed {
+        let own = self.undisplaced(address);
+        self.out.op(GLOBAL, format_args!("getelementptr i8, {own}, i64 {}", address.global.displacement))
+    }
+
+    fn undisplaced(&mut self, address: &Address) -> Typed {
+        let Address { base, offset, global, .. } = address;
+        match global.buffer {
+            Some(_) => self.out.op(GLOBAL, format_args!("getelementptr i8, {base}, {offset}")),
+            // An offset from null would be no address at all to LLVM.
+            None => {
+                let start = self.out.op("i64", format_args!("ptrtoint {base} to i64"));
+                let sum = self.out.op("i64", format_args!("add {start}, {}", offset.name));
+                self.out.op(GLOBAL, format_args!("inttoptr {sum} to {GLOBAL}"))
+            }
+        }
+    }
+
+    fn shared_pointer(&mut self, offset: &Typed) -> Typed {
+        self.out.op(SHARED, format_args!("getelementptr inbounds nuw i8, {SHARED} @red.lds, {offset}"))
+    }
+
+    fn array_pointer(&mut self, array: usize, index: &Typed) -> Typed {
+        let (ty, element) =
+            (if self.chip.is_amd() { "ptr addrspace(5)" } else { "ptr" }, type_name(self.program.arrays[array].0));
+        self.out.op(ty, format_args!("getelementptr inbounds {element}, {ty} %array{array}, {index}"))
+    }
+
+    /// An `atomicrmw` or `cmpxchg`, which LLVM turns into a loop where the chip has no safe instruction.
+    fn llvm_atomic(&mut self, update: &Update, scope: &str, metadata: &str) -> Typed {
+        let (Update { pointer, values, .. }, ordering) = (update, ordering_name(update.ordering));
+        let name = match update.update {
+            AtomicUpdate::CompareExchange { .. } => {
+                let integer = match &*values[0].ty {
+                    "half" | "bfloat" => "i16",
+                    "float" => "i32",
+                    "double" => "i64",
+                    integer => integer,
+                };
+                let [new, expected] = [0, 1].map(|place| self.out.bitcast(&values[place], integer));
+                let failure = if matches!(update.ordering, Ordering::Acquire | Ordering::AcquireRelease) {
+                    "acquire"
+                } else {
+                    "monotonic"
+                };
+                let pair = format!("{{ {integer}, i1 }}");
+                let pair = self
+                    .out
+                    .op(&pair, format_args!("cmpxchg {pointer}, {expected}, {new} {scope} {ordering} {failure}"));
+                let old = self.out.op(integer, format_args!("extractvalue {pair}, 0"));
+                return self.out.bitcast(&old, &values[0].ty);
+            }
+            AtomicUpdate::Exchange => "xchg",
+            AtomicUpdate::Add => "add",
+            AtomicUpdate::AddF => "fadd",
+            AtomicUpdate::And => "and",
+            AtomicUpdate::Or => "or",
+            AtomicUpdate::Xor => "xor",
+            AtomicUpdate::Max => "max",
+            AtomicUpdate::Min => "min",
+            AtomicUpdate::MaxUnsigned => "umax",
+            AtomicUpdate::MinUnsigned => "umin",
+        };
+        self.out
+            .op(&values[0].ty, format_args!("atomicrmw {name} {pointer}, {} {scope} {ordering}{metadata}", values[0]))
+    }
+
+    /// A `printf` format in which the kernel's text stays text, and its arguments as 64-bit words.
+    fn formatted(&mut self, pieces: &[Printed], numbers: &[Reg]) -> (String, Vec<Typed>) {
+        let (mut format, mut words) = (String::new(), Vec::new());
+        for piece in pieces {
+            let style = match piece {
+                Printed::Text(text) => {
+                    format.push_str(&text.replace('%', "%%"));
+                    continue;
+                }
+                Printed::Number(style) => *style,
+            };
+            let (element, mut value) = (self.program.element(numbers[words.len()]), self.value(numbers[words.len()]));
+            let widen = match style {
+                NumberStyle::Plain if element.is_float() => ("%f".to_owned(), "fpext", "double"),
+                NumberStyle::Plain if element != Element::I1 => ("%lld".to_owned(), "sext", "i64"),
+                NumberStyle::Plain | NumberStyle::Unsigned => ("%llu".to_owned(), "zext", "i64"),
+                NumberStyle::Hex => (format!("%0{}llx", element.bits().div_ceil(4)), "zext", "i64"),
+            };
+            if widen.1 != "fpext" {
+                value = self.out.bitcast(&value, type_name(element.as_integer()));
+            }
+            if element.bits() < 64 {
+                value = self.out.op(widen.2, format_args!("{} {value} to {}", widen.1, widen.2));
+            }
+            format.push_str(&widen.0);
+            words.push(self.out.bitcast(&value, "i64"));
+        }
+        (format, words)
+    }
+
+    fn branch(&mut self, condition: &Typed, arms: &[Region; 2]) -> Vec<Typed> {
+        let [then, otherwise, join] = [(); 3].map(|()| self.out.label());
+        self.out.line(format_args!("br {condition}, label %b{then}, label %b{otherwise}"));
+        let [first, second] = [(then, &arms[0]), (otherwise, &arms[1])].map(|(label, arm)| {
+            self.out.start(label);
+            self.body(&arm.body);
+            self.out.line(format_args!("br label %b{join}"));
+            (self.out.block, self.all(&arm.yields))
+        });
+        self.out.start(join);
+        first.1.iter().zip(&second.1).map(|(a, b)| self.out.phi((a, first.0), (b, second.0))).collect()
+    }
+
+    fn repeat(&mut self, region: &Region, starts: &[Typed]) -> Vec<Typed> {
+        let (entry, top, exit) = (self.out.block, self.out.label(), self.out.label());
+        self.out.line(format_args!("br label %b{top}"));
+        self.out.start(top);
+        let arguments: Vec<_> =
+            starts.iter().enumerate().map(|(place, start)| Typed::new(&start.ty, format!("%b{top}.{place}"))).collect();
+        self.define(&region.arguments, arguments.clone());
+        // The phis name values that come later, so they are written last.
+        let before = std::mem::take(&mut self.out.body);
+        self.body(&region.body);
+        let inside = std::mem::replace(&mut self.out.body, before);
+        let (mut yields, latch) = (self.all(&region.yields), self.out.block);
+        let again = yields.remove(0);
+        for ((argument, start), next) in arguments.iter().zip(starts).zip(&yields) {
+            self.out.line(format_args!(
+                "{} = phi {} [{}, %b{entry}], [{}, %b{latch}]",
+                argument.name, start.ty, start.name, next.name
+            ));
+        }
+        self.out.body.push_str(&inside);
+        self.out.line(format_args!("br {again}, label %b{top}, label %b{exit}"));
+        self.out.start(exit);
+        yields
+    }
+}

@@ -1,0 +1,236 @@
+//! The leaves of the lowering on NVIDIA chips. Global accesses are inline PTX, since LLVM has no predicated ones.
+
+use super::text::Typed;
+use super::{Address, Emitter, Frame, Update, ordering_name};
+use crate::gpu::lane::{Move, Pure};
+use crate::tile::{Accuracy, AtomicUpdate, Binary, Element, Eviction, Math, Ordering, ScalarOp, Scope};
+
+const PURE: &str = " nounwind willreturn memory(none)";
+
+pub fn frame(threads: u32) -> Frame {
+    Frame { convention: "ptx_kernel", attributes: format!("\"nvvm.reqntid\"=\"{threads}\""), rest: String::new() }
+}
+
+/// PTX names are ASCII words, so any other byte is spelled in hexadecimal.
+pub fn symbol(name: &str) -> String {
+    let spell = |byte: u8| {
+        if byte.is_ascii_alphanumeric() || byte == b'_' { char::from(byte).to_string() } else { format!("${byte:02x}") }
+    };
+    let word: String = name.bytes().map(spell).collect();
+    if matches!(&*word, "" | "_") || word.starts_with(char::is_numeric) { format!("__{word}") } else { word }
+}
+
+fn scope_name(scope: Scope) -> &'static str {
+    match scope {
+        Scope::Workgroup => "cta",
+        Scope::Device => "gpu",
+        Scope::System => "sys",
+    }
+}
+
+/// The operands of one PTX instruction, and their constraints.
+#[derive(Default)]
+struct Assembly {
+    constraints: Vec<String>,
+    arguments: Vec<Typed>,
+}
+
+impl Assembly {
+    fn constraint(ty: &str) -> &'static str {
+        match ty {
+            "i1" => "b",
+            "i16" => "h",
+            "i32" => "r",
+            _ => "l",
+        }
+    }
+
+    fn add(&mut self, constraint: String) -> String {
+        self.constraints.push(constraint);
+        format!("${}", self.constraints.len() - 1)
+    }
+
+    fn output(&mut self, ty: &str) -> String {
+        self.add(format!("={}", Self::constraint(ty)))
+    }
+
+    fn input(&mut self, value: &Typed) -> String {
+        self.arguments.push(value.clone());
+        self.add(Self::constraint(&value.ty).to_owned())
+    }
+
+    fn callee(&self, text: &str) -> String {
+        format!("asm sideeffect \"{text}\", \"{}\"", self.constraints.join(","))
+    }
+}
+
+impl Emitter<'_> {
+    pub(super) fn nvidia_id(&mut self, id: &Pure) -> Typed {
+        let register = |name: &str, axis: usize| format!("nvvm.read.ptx.sreg.{name}.{}", ["x", "y", "z"][axis]);
+        match id {
+            Pure::ProgramId(axis) => self.out.intrinsic("i32", &register("ctaid", *axis), &[]),
+            Pure::ProgramCount(axis) => self.out.intrinsic("i32", &register("nctaid", *axis), &[]),
+            Pure::WaveStart => {
+                let thread = self.nvidia_id(&Pure::Thread);
+                self.out.op("i32", format_args!("and {thread}, {}", self.program.workgroup.waves()))
+            }
+            _ => {
+                let threads = self.program.workgroup.threads() + 1;
+                self.out.op("i32", format_args!("call range(i32 0, {threads}) i32 @llvm.{}()", register("tid", 0)))
+            }
+        }
+    }
+
+    pub(super) fn nvidia_move(&mut self, how: Move, word: &Typed, lane: Option<&Typed>) -> Typed {
+        let (mode, lane) = match how {
+            Move::Xor(mask) => ("bfly", Typed::int(mask)),
+            Move::Lane(lane) => ("idx", Typed::int(lane)),
+            _ => ("idx", lane.cloned().unwrap_or(Typed::int(0))),
+        };
+        let arguments = [Typed::int(u32::MAX), word.clone(), lane, Typed::int(self.chip.wave_size - 1)];
+        self.out.intrinsic("i32", &format!("nvvm.shfl.sync.{mode}.i32"), &arguments)
+    }
+
+    /// The registers that hold `words`, and the type suffix of an instruction that moves them.
+    fn registers(&mut self, words: &Typed, bytes: u32) -> (Vec<Typed>, String) {
+        match bytes {
+            1 => (vec![self.out.op("i16", format_args!("zext {words} to i16"))], "b8".to_owned()),
+            8 => (vec![self.out.bitcast(words, "i64")], "b64".to_owned()),
+            16 => (self.out.unpack(words, "i32", 4), "v4.b32".to_owned()),
+            _ => (vec![words.clone()], format!("b{}", 8 * bytes)),
+        }
+    }
+
+    /// An access's guard, its qualifiers, its address, and the operand that may follow its data.
+    fn access(&mut self, address: &Address, assembly: &mut Assembly) -> [String; 4] {
+        let guard = address.mask.as_ref().map_or(String::new(), |mask| format!("@{} ", assembly.input(mask)));
+        let place = format!("[{} + {}]", assembly.input(&self.undisplaced(address)), address.global.displacement);
+        let priority = match address.global.eviction {
+            _ if address.global.volatile => return [guard, "volatile.global".to_owned(), place, String::new()],
+            Eviction::Normal => return [guard, "global".to_owned(), place, String::new()],
+            Eviction::First => "evict_first",
+            Eviction::Last => "evict_last",
+        };
+        let create = format!("asm \"createpolicy.fractional.L2::{priority}.b64 $0, 1.0;\", \"=l\"");
+        let policy = self.out.invoke("i64", &create, &[], PURE);
+        [guard, format!("global.L1::{priority}.L2::cache_hint"), place, format!(", {}", assembly.input(&policy))]
+    }
+
+    pub(super) fn nvidia_load(&mut self, address: &Address, other: Typed, bytes: u32) -> Typed {
+        let ((others, suffix), mut assembly) = (self.registers(&other, bytes), Assembly::default());
+        let outputs: Vec<_> = others.iter().map(|register| assembly.output(&register.ty)).collect();
+        let [guard, qualifiers, place, policy] = self.access(address, &mut assembly);
+        for (number, other) in others.iter().enumerate().filter(|_| address.mask.is_some()) {
+            assembly.add(number.to_string());
+            assembly.arguments.push(other.clone());
+        }
+        let text = format!("{guard}ld.{qualifiers}.{suffix} {{ {} }}, {place}{policy};", outputs.join(", "));
+        let ty = if let [only] = &*others { &only.ty } else { "{ i32, i32, i32, i32 }" };
+        let loaded = self.out.invoke(ty, &assembly.callee(&text), &assembly.arguments, "");
+        match bytes {
+            1 => self.out.op("i8", format_args!("trunc {loaded} to i8")),
+            16 => {
+                let words =
+                    [0, 1, 2, 3].map(|place| self.out.op("i32", format_args!("extractvalue {loaded}, {place}")));
+                self.out.pack(&words)
+            }
+            _ => loaded,
+        }
+    }
+
+    pub(super) fn nvidia_store(&mut self, address: &Address, words: &Typed, bytes: u32) {
+        let ((registers, suffix), mut assembly) = (self.registers(words, bytes), Assembly::default());
+        let inputs: Vec<_> = registers.iter().map(|register| assembly.input(register)).collect();
+        let [guard, qualifiers, place, policy] = self.access(address, &mut assembly);
+        let text = format!("{guard}st.{qualifiers}.{suffix} {place}, {{ {} }}{policy};", inputs.join(", "));
+        self.out.invoke("void", &assembly.callee(&text), &assembly.arguments, "");
+    }
+
+    pub(super) fn nvidia_atomic(&mut self, update: Update, element: Element) -> Typed {
+        let bits = element.bits();
+        let name = match update.update {
+            AtomicUpdate::AddF if element == Element::F16 => "add.noftz.f",
+            _ if bits < 32 => return self.narrow_atomic(update),
+            AtomicUpdate::CompareExchange { .. } => "cas.b",
+            AtomicUpdate::Exchange => "exch.b",
+            AtomicUpdate::Add => "add.u",
+            AtomicUpdate::AddF => "add.f",
+            AtomicUpdate::And => "and.b",
+            AtomicUpdate::Or => "or.b",
+            AtomicUpdate::Xor => "xor.b",
+            AtomicUpdate::Max => "max.s",
+            AtomicUpdate::Min => "min.s",
+            AtomicUpdate::MaxUnsigned => "max.u",
+            AtomicUpdate::MinUnsigned => "min.u",
+        };
+        let ordering = if update.ordering == Ordering::Relaxed { "relaxed" } else { ordering_name(update.ordering) };
+        let (integer, mut assembly) = (&format!("i{bits}"), Assembly::default());
+        let (old, place) = (assembly.output(integer), assembly.input(&update.pointer));
+        let values: Vec<_> =
+            update.values.iter().rev().map(|value| assembly.input(&self.out.bitcast(value, integer))).collect();
+        let text = format!(
+            "atom.{ordering}.{}.global.{name}{bits} {old}, [{place}], {};",
+            scope_name(update.scope),
+            values.join(", ")
+        );
+        let old = self.out.invoke(integer, &assembly.callee(&text), &assembly.arguments, "");
+        self.out.bitcast(&old, &update.values[0].ty)
+    }
+
+    /// LLVM makes a compare-and-swap loop on the word around the value. The fences give it its ordering.
+    fn narrow_atomic(&mut self, update: Update) -> Typed {
+        let (ordering, scope) = (update.ordering, update.scope);
+        if matches!(ordering, Ordering::Release | Ordering::AcquireRelease) {
+            self.nvidia_fence(scope);
+        }
+        let scope_name = if scope == Scope::System { "" } else { "syncscope(\"device\")" };
+        let old = self.llvm_atomic(&Update { ordering: Ordering::Relaxed, ..update }, scope_name, "");
+        if matches!(ordering, Ordering::Acquire | Ordering::AcquireRelease) {
+            self.nvidia_fence(scope);
+        }
+        old
+    }
+
+    pub(super) fn nvidia_fence(&mut self, scope: Scope) {
+        self.out.invoke("void", &Assembly::default().callee(&format!("fence.acq_rel.{};", scope_name(scope))), &[], "");
+    }
+
+    pub(super) fn nvidia_barrier(&mut self) {
+        self.out.intrinsic("void", "nvvm.barrier.cta.sync.aligned.all", &[Typed::int(0)]);
+    }
+
+    pub(super) fn nvidia_print(&mut self, format: &str, words: &[Typed]) {
+        let (text, _) = self.out.string(format);
+        let name = format!("@red.print{}", words.len());
+        let parameters: String = (0..words.len()).map(|place| format!(", i64 %w{place}")).collect();
+        let mut function = format!("define internal void {name}(ptr %text{parameters}) noinline {{\n");
+        function += &format!("  %words = alloca [{} x i64]\n", words.len().max(1));
+        for place in 0..words.len() {
+            function += &format!(
+                "  %at{place} = getelementptr i64, ptr %words, i32 {place}\n  store i64 %w{place}, ptr %at{place}\n"
+            );
+        }
+        function += "  %count = call i32 @vprintf(ptr %text, ptr %words)\n  ret void\n}";
+        self.out.declarations.extend([function, "declare i32 @vprintf(ptr, ptr)".to_owned()]);
+        self.out.invoke("void", &name, &[&[text], words].concat(), "");
+    }
+
+    pub(super) fn nvidia_fail(&mut self, message: &str) {
+        let ((text, _), (unknown, _)) = (self.out.string(message), self.out.string("kernel"));
+        let char_size = Typed::constant(Element::I64, 1);
+        self.out.call("void", "__assertfail", &[text, unknown.clone(), Typed::int(0), unknown, char_size]);
+    }
+
+    /// The f32 instructions that are as accurate as libdevice, or as Triton where the op allows that.
+    pub(super) fn nvidia_math(&mut self, op: &ScalarOp, operands: &[Typed], element: Element) -> Option<Typed> {
+        let text = match (op, element) {
+            (ScalarOp::Binary(Binary::DivF, Accuracy::Triton), Element::F32) => "div.full.f32 $0, $1, $2;",
+            (ScalarOp::Math(Math::Exp2, _), Element::F32) => "ex2.approx.f32 $0, $1;",
+            (ScalarOp::Math(Math::Sqrt, Accuracy::Triton), Element::F32) => "sqrt.approx.f32 $0, $1;",
+            (ScalarOp::Math(Math::Rsqrt, _), Element::F32) => "rsqrt.approx.f32 $0, $1;",
+            _ => return None,
+        };
+        let callee = format!("asm \"{text}\", \"=f{}\"", ",f".repeat(operands.len()));
+        Some(self.out.invoke("float", &callee, operands, PURE))
+    }
+}

@@ -1,0 +1,369 @@
+//! What is known of each tile before it is laid out: how it changes along each index bit, and what divides it.
+//!
+//! That gives the width of a load, and the parts of an address that are constants. Two things are taken on trust, as
+//! Triton takes them: offsets of 32 bits or more do not wrap within a tile, and sums and products of program ids and
+//! ranges do not turn negative. So the facts shape memory accesses alone, and never change a computed value.
+
+use super::layout::{axis_bits, index_bits, other_bits, view_bits};
+use super::sources::Sources;
+use crate::tile::{Binary, Block, Cast, IntPredicate, Kernel, Op, OpKind, ScalarOp, Value};
+
+/// Stands for the trailing zeros of 0.
+const ANY: u32 = 64;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fact {
+    /// For each index bit, what setting it adds to the value, if that is one constant.
+    pub steps: Vec<Option<i64>>,
+    /// The trailing zero bits of the elements at which every bit with a known step is clear.
+    zeros: u32,
+    constant: Option<i64>,
+    never_negative: bool,
+}
+
+impl Fact {
+    fn unknown(bits: usize) -> Self {
+        Self { steps: vec![None; bits], zeros: 0, constant: None, never_negative: false }
+    }
+
+    fn uniform(bits: usize, zeros: u32, never_negative: bool) -> Self {
+        Self { steps: vec![Some(0); bits], zeros, constant: None, never_negative }
+    }
+
+    /// A scalar has no bits, and is the same along all of a tile's.
+    pub fn step(&self, bit: usize) -> Option<i64> {
+        self.steps.get(bit).copied().unwrap_or(Some(0))
+    }
+
+    pub fn is_constant_along(&self, bit: usize) -> bool {
+        self.step(bit) == Some(0)
+    }
+
+    /// The trailing zero bits of the elements at which the bits that `clear` picks are clear.
+    pub fn zeros_where(&self, clear: impl Fn(usize) -> bool) -> u32 {
+        let free = self.steps.iter().enumerate().filter(|&(bit, _)| !clear(bit));
+        free.filter_map(|(_, step)| step.map(i64::trailing_zeros)).fold(self.zeros, u32::min)
+    }
+
+    /// The index bits whose steps are `unit`, twice that, and so on.
+    pub fn run(&self, unit: i64) -> Vec<usize> {
+        (0..self.steps.len())
+            .map_while(|place| self.steps.iter().position(|&step| step == Some(unit << place)))
+            .collect()
+    }
+
+    /// The longest run whose values stay within one aligned block of at most `2^limit`.
+    fn aligned_run(&self, limit: u32) -> Vec<usize> {
+        let mut run = self.run(1);
+        run.truncate(limit as usize);
+        while self.zeros_where(|bit| run.contains(&bit)) < run.len() as u32 {
+            run.pop();
+        }
+        run
+    }
+
+    /// What holds of a value that is either of two.
+    fn meet(&self, other: &Self, bits: usize) -> Self {
+        let steps: Vec<_> = (0..bits).map(|bit| self.step(bit).filter(|_| self.step(bit) == other.step(bit))).collect();
+        let known = |bit: usize| steps[bit].is_some();
+        Self {
+            zeros: self.zeros_where(known).min(other.zeros_where(known)),
+            constant: self.constant.filter(|_| self.constant == other.constant),
+            never_negative: self.never_negative && other.never_negative,
+            steps,
+        }
+    }
+
+    /// Keeps the steps of the bits that `keep` picks.
+    fn narrowed(&self, keep: impl Fn(usize) -> bool) -> Self {
+        let steps: Vec<_> = self.steps.iter().enumerate().map(|(bit, step)| step.filter(|_| keep(bit))).collect();
+        Self { zeros: self.zeros_where(|bit| steps[bit].is_some()), steps, ..*self }
+    }
+}
+
+pub struct Facts(Vec<Fact>);
+
+impl Facts {
+    pub fn new(kernel: &Kernel, sources: &Sources) -> Self {
+        let count = kernel.types.len();
+        let mut solver = Solver { kernel, facts: vec![None; count], promised: vec![0; count], changed: true };
+        solver.gather_promises(&kernel.body, sources);
+        // What a loop carries only ever loses facts, so this ends.
+        while std::mem::take(&mut solver.changed) {
+            solver.block(&kernel.body);
+        }
+        Self((0..count).map(|number| solver.of(Value(number as u32))).collect())
+    }
+
+    pub fn of(&self, value: Value) -> &Fact {
+        &self.0[value.0 as usize]
+    }
+}
+
+struct Solver<'a> {
+    kernel: &'a Kernel,
+    facts: Vec<Option<Fact>>,
+    /// Trailing zeros that the kernel assumes.
+    promised: Vec<u32>,
+    changed: bool,
+}
+
+impl Solver<'_> {
+    fn bits(&self, value: Value) -> usize {
+        index_bits(&self.kernel.type_of(value).shape)
+    }
+
+    fn of(&self, value: Value) -> Fact {
+        self.facts[value.0 as usize].clone().unwrap_or_else(|| Fact::unknown(self.bits(value)))
+    }
+
+    /// Finds `assume((x & mask) == 0)` in the block that defines `x`, where it holds for every use.
+    fn gather_promises(&mut self, block: &Block, sources: &Sources) {
+        for op in &block.ops {
+            op.kind.blocks().into_iter().for_each(|inner| self.gather_promises(inner, sources));
+            if let OpKind::Assume(condition) = op.kind
+                && let Some((ScalarOp::CmpI(IntPredicate::Eq), &[masked, zero])) = sources.applied(condition)
+                && let Some((ScalarOp::Binary(Binary::And, _), &[value, mask])) = sources.applied(masked)
+                && let (Some(0), Some(mask)) = (sources.constant(zero), sources.constant(mask))
+                && sources.same_block(value, block)
+            {
+                self.promised[value.0 as usize] = mask.trailing_ones();
+            }
+        }
+    }
+
+    fn set(&mut self, value: Value, mut fact: Fact) {
+        fact.zeros = fact.zeros.max(self.promised[value.0 as usize]).min(ANY);
+        self.facts[value.0 as usize] = Some(fact);
+    }
+
+    /// Notes that `target` may also be a value of which `fact` holds.
+    fn admit(&mut self, target: Value, fact: Fact) {
+        let old = self.facts[target.0 as usize].clone();
+        self.set(target, old.as_ref().unwrap_or(&fact).meet(&fact, self.bits(target)));
+        self.changed |= old.is_some() && old != self.facts[target.0 as usize];
+    }
+
+    fn flow(&mut self, targets: &[Value], values: &[Value]) {
+        for (&target, &value) in targets.iter().zip(values) {
+            self.admit(target, self.of(value));
+        }
+    }
+
+    fn block(&mut self, block: &Block) {
+        for op in &block.ops {
+            match &op.kind {
+                OpKind::If { then, otherwise, .. } => {
+                    for arm in [then, otherwise] {
+                        self.block(arm);
+                        self.flow(&op.results, &arm.yields);
+                    }
+                }
+                OpKind::For { lower, step, starts, body, .. } => {
+                    let (lower, step) = (self.of(*lower), self.of(*step));
+                    let rising = lower.never_negative && step.never_negative;
+                    self.set(body.arguments[0], Fact::uniform(0, lower.zeros.min(step.zeros), rising));
+                    self.flow(&body.arguments[1..], starts);
+                    self.block(body);
+                    self.flow(&body.arguments[1..], &body.yields);
+                    self.flow(&op.results, &body.arguments[1..]);
+                }
+                OpKind::While { starts, before, after } => {
+                    self.flow(&before.arguments, starts);
+                    self.block(before);
+                    self.flow(&after.arguments, &before.yields[1..]);
+                    self.flow(&op.results, &before.yields[1..]);
+                    self.block(after);
+                    self.flow(&before.arguments, &after.yields);
+                }
+                _ => {
+                    for &result in &op.results {
+                        self.set(result, self.result(op, result));
+                    }
+                }
+            }
+        }
+    }
+
+    fn result(&self, op: &Op, result: Value) -> Fact {
+        let (ty, bits) = (self.kernel.type_of(result), self.bits(result));
+        match &op.kind {
+            OpKind::Constant(raw) if !ty.element.is_float() => {
+                let unused = 64 - ty.element.bits();
+                let value = (*raw as i64) << unused >> unused;
+                Fact { constant: Some(value), ..Fact::uniform(bits, value.trailing_zeros(), value >= 0) }
+            }
+            OpKind::Constant(_) => Fact::uniform(bits, 0, false),
+            OpKind::Parameter(index) => {
+                Fact::uniform(0, self.kernel.parameters[*index].divisibility.trailing_zeros(), false)
+            }
+            OpKind::ProgramId(_) | OpKind::ProgramCount(_) => Fact::uniform(0, 0, true),
+            OpKind::Iota { axis } if ty.element.bits() >= 32 => {
+                let mut fact = Fact::uniform(bits, ANY, true);
+                axis_bits(&ty.shape, *axis).enumerate().for_each(|(place, bit)| fact.steps[bit] = Some(1 << place));
+                fact
+            }
+            OpKind::View { source, axes } => {
+                let source = self.of(*source);
+                let mut steps = vec![Some(0); bits];
+                view_bits(axes, &ty.shape).into_iter().zip(&source.steps).for_each(|(bit, step)| steps[bit] = *step);
+                Fact { steps, ..source }
+            }
+            OpKind::Reshape(source) => self.of(*source),
+            OpKind::Slice { source, axis, .. } => {
+                let (kept, source) = (other_bits(&self.kernel.type_of(*source).shape, *axis), self.of(*source));
+                let zeros = source.zeros_where(|bit| kept.contains(&bit));
+                Fact { steps: kept.iter().map(|&bit| source.step(bit)).collect(), zeros, ..source }
+            }
+            OpKind::Apply { op, operands } => {
+                let facts: Vec<_> = operands.iter().map(|&operand| self.of(operand)).collect();
+                let narrow = [operands[0], result].iter().any(|&value| self.kernel.type_of(value).element.bits() < 32);
+                apply(op, &facts, bits, narrow)
+            }
+            OpKind::Load { access, .. } if !access.volatile => {
+                opaque(&op.kind.operands().into_iter().map(|operand| self.of(operand)).collect::<Vec<_>>(), bits)
+            }
+            _ => Fact::unknown(bits),
+        }
+    }
+}
+
+/// Any function is constant where its operands are.
+fn opaque(operands: &[Fact], bits: usize) -> Fact {
+    let step = |bit| operands.iter().all(|operand| operand.is_constant_along(bit)).then_some(0);
+    Fact { steps: (0..bits).map(step).collect(), ..Fact::unknown(bits) }
+}
+
+/// `narrow` is set if the first operand or the result is of a type that may well wrap.
+fn apply(op: &ScalarOp, operands: &[Fact], bits: usize, narrow: bool) -> Fact {
+    let mut fact = opaque(operands, bits);
+    match (op, operands) {
+        (ScalarOp::Select, [condition, a, b]) => a.meet(b, bits).narrowed(|bit| condition.is_constant_along(bit)),
+        (ScalarOp::CmpI(predicate), [a, b]) => {
+            use IntPredicate::*;
+            let (rising, bound) = match predicate {
+                Slt | Sge | Ult | Uge => (a, b),
+                Sgt | Sle | Ugt | Ule => (b, a),
+                Eq | Ne => return fact,
+            };
+            hold_along(&mut fact, &within_block(rising, bound));
+            fact
+        }
+        (ScalarOp::Cast(Cast::ExtUI), _) if narrow => Fact { never_negative: true, ..fact },
+        _ if narrow => fact,
+        (ScalarOp::Cast(Cast::ExtSI), [a]) => a.clone(),
+        (ScalarOp::Cast(Cast::TruncI), [a]) => {
+            Fact { constant: None, ..a.narrowed(|bit| a.step(bit).is_some_and(|step| i32::try_from(step).is_ok())) }
+        }
+        (ScalarOp::Cast(Cast::ExtUI), [a]) if a.never_negative => a.clone(),
+        (ScalarOp::Cast(Cast::ExtUI), [a]) => {
+            let run = a.aligned_run(31);
+            let kept = a.narrowed(|bit| a.is_constant_along(bit) || run.contains(&bit));
+            Fact { constant: None, never_negative: true, ..kept }
+        }
+        (ScalarOp::Binary(binary, _), [a, b]) => arithmetic(*binary, a, b, fact),
+        _ => fact,
+    }
+}
+
+fn hold_along(fact: &mut Fact, bits: &[usize]) {
+    bits.iter().for_each(|&bit| fact.steps[bit] = Some(0));
+}
+
+/// The bits along which `rising` cannot cross a multiple of `bound`.
+fn within_block(rising: &Fact, bound: &Fact) -> Vec<usize> {
+    let held = rising.run(1).into_iter().take_while(|&bit| bound.is_constant_along(bit)).count();
+    rising.aligned_run(bound.zeros_where(|_| false).min(held as u32))
+}
+
+/// `fact` starts as what holds of any function of `a` and `b`.
+fn arithmetic(binary: Binary, a: &Fact, b: &Fact, mut fact: Fact) -> Fact {
+    let bits = fact.steps.len();
+    let both_positive = a.never_negative && b.never_negative;
+    let of_constant =
+        |value: i64| Fact { constant: Some(value), ..Fact::uniform(0, value.trailing_zeros(), value >= 0) };
+    let power = b.constant.filter(|shift| (0..31).contains(shift)).map(|shift| of_constant(1 << shift));
+    let mut set_steps = |step: &dyn Fn(usize) -> Option<i64>| {
+        fact.steps = (0..bits).map(|bit| step(bit).filter(|&step| i32::try_from(step).is_ok())).collect();
+        [a, b].map(|operand| operand.zeros_where(|bit| fact.steps[bit].is_some()))
+    };
+    match binary {
+        Binary::AddI => {
+            let [left, right] = set_steps(&|bit| Some(a.step(bit)? + b.step(bit)?));
+            Fact { zeros: left.min(right), never_negative: both_positive, ..fact }
+        }
+        Binary::SubI => {
+            let [left, right] = set_steps(&|bit| Some(a.step(bit)? - b.step(bit)?));
+            Fact { zeros: left.min(right), ..fact }
+        }
+        Binary::MulI => {
+            let [left, right] = set_steps(&|bit| match (a.constant, b.constant) {
+                (_, Some(factor)) => a.step(bit)?.checked_mul(factor),
+                (Some(factor), _) => b.step(bit)?.checked_mul(factor),
+                _ => (a.is_constant_along(bit) && b.is_constant_along(bit)).then_some(0),
+            });
+            // A large factor is the mark of a hash, which is meant to wrap.
+            let hashes = [a, b].iter().any(|factor| factor.constant.is_some_and(|value| value > 1 << 24));
+            Fact { zeros: left + right, never_negative: both_positive && !hashes, ..fact }
+        }
+        Binary::Shl => power.map_or(fact.clone(), |power| arithmetic(Binary::MulI, a, &power, fact)),
+        Binary::ShrSI | Binary::ShrUI => {
+            hold_along(&mut fact, &power.map_or(Vec::new(), |power| within_block(a, &power)));
+            Fact { never_negative: a.never_negative, ..fact }
+        }
+        // A signed division rounds toward zero, so a block of negative numbers has two quotients.
+        Binary::DivSI | Binary::RemSI if !a.never_negative => fact,
+        Binary::DivSI | Binary::DivUI => {
+            hold_along(&mut fact, &within_block(a, b));
+            Fact { never_negative: both_positive, ..fact }
+        }
+        Binary::RemSI | Binary::RemUI => {
+            within_block(a, b).into_iter().for_each(|bit| fact.steps[bit] = a.step(bit));
+            let zeros = a.zeros_where(|bit| fact.steps[bit].is_some()).min(b.zeros_where(|_| false));
+            Fact { zeros, never_negative: a.never_negative, ..fact }
+        }
+        Binary::And => {
+            let run = b.constant.map_or(Vec::new(), |mask| a.aligned_run(mask.trailing_ones().min(31)));
+            run.into_iter().for_each(|bit| fact.steps[bit] = a.step(bit));
+            let zeros = [a, b].map(|operand| operand.zeros_where(|bit| fact.steps[bit].is_some()));
+            Fact { zeros: zeros[0].max(zeros[1]), never_negative: a.never_negative || b.never_negative, ..fact }
+        }
+        Binary::MinSI | Binary::MaxSI | Binary::MinUI | Binary::MaxUI => {
+            let either = a.meet(b, bits).narrowed(|bit| fact.is_constant_along(bit));
+            let clamped = binary == Binary::MaxSI && (a.never_negative || b.never_negative);
+            Fact { never_negative: both_positive || clamped, ..either }
+        }
+        _ => fact,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tile::Accuracy;
+
+    /// `start + arange(16)`.
+    fn range(start_zeros: u32, never_negative: bool) -> Fact {
+        Fact { steps: [1, 2, 4, 8].map(Some).into(), zeros: start_zeros, constant: None, never_negative }
+    }
+
+    fn steps(op: ScalarOp, a: Fact, b: Fact) -> Vec<Option<i64>> {
+        apply(&op, &[a, b], 4, false).steps
+    }
+
+    #[test]
+    fn a_mask_holds_over_the_block_that_both_sides_are_aligned_to() {
+        let less = ScalarOp::CmpI(IntPredicate::Slt);
+        assert_eq!(steps(less.clone(), range(4, true), Fact::uniform(0, 2, false)), [Some(0), Some(0), None, None]);
+        assert_eq!(steps(less, range(1, true), Fact::uniform(0, 4, false)), [Some(0), None, None, None]);
+        assert_eq!(steps(ScalarOp::CmpI(IntPredicate::Sle), range(4, true), Fact::uniform(0, 4, false)), [None; 4]);
+    }
+
+    #[test]
+    fn a_signed_remainder_is_contiguous_only_if_the_dividend_is_never_negative() {
+        let remainder = ScalarOp::Binary(Binary::RemSI, Accuracy::Full);
+        let divisor = Fact::uniform(0, 2, true);
+        assert_eq!(steps(remainder.clone(), range(4, true), divisor.clone()), [Some(1), Some(2), None, None]);
+        assert_eq!(steps(remainder, range(4, false), divisor), [None; 4]);
+    }
+}

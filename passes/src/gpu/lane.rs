@@ -1,0 +1,188 @@
+//! The lane IR: the program that each thread runs, on scalars, with structured control flow.
+
+mod builder;
+
+pub use builder::Builder;
+
+use super::barriers::Touch;
+use super::layout::Workgroup;
+use crate::error::Origin;
+use crate::tile::{AtomicUpdate, Element, Eviction, NumberStyle, Ordering, ScalarOp, Scope};
+
+/// An SSA value of one thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Reg(pub u32);
+
+#[derive(Clone, Copy, Debug)]
+pub struct RegInfo {
+    pub element: Element,
+    /// A constant has no instruction, and is visible everywhere.
+    pub constant: Option<u64>,
+}
+
+pub struct Program {
+    pub body: Vec<Inst>,
+    pub regs: Vec<RegInfo>,
+    pub tables: Vec<(Element, Vec<u64>)>,
+    pub workgroup: Workgroup,
+    pub lds_bytes: u32,
+    /// The element type and length of each array that a thread keeps in memory.
+    pub arrays: Vec<(Element, u32)>,
+    /// Where the kernel first calls each library function.
+    pub calls: Vec<(String, Origin)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Inst {
+    pub kind: Kind,
+    pub operands: Vec<Reg>,
+    pub results: Vec<Reg>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Region {
+    pub arguments: Vec<Reg>,
+    pub body: Vec<Inst>,
+    pub yields: Vec<Reg>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Kind {
+    Pure(Pure),
+    /// Takes a value, and for `Index` a lane. Every lane of the wave must run it.
+    Move(Move),
+    /// Takes an address, then what each element is if masked off.
+    Load(Global),
+    /// Takes an address, then the elements.
+    Store(Global),
+    /// Takes a flat address that is not masked, the value, and for a compare-and-swap the expected one.
+    Atomic {
+        global: Global,
+        update: AtomicUpdate,
+        ordering: Ordering,
+        scope: Scope,
+    },
+    Fence(Ordering, Scope),
+    /// Takes a byte offset in LDS. The elements are adjacent, and aligned to their whole size.
+    SharedLoad,
+    SharedStore,
+    /// Takes an index into one of the thread's arrays.
+    ArrayLoad(usize),
+    ArrayStore(usize),
+    /// Announces the accesses that follow, so that barriers can be placed.
+    Touch(Box<Touch>),
+    /// Every thread of the workgroup must run it. It always orders LDS.
+    Barrier {
+        orders_global: bool,
+    },
+    /// Takes the numbers.
+    Print(Vec<Printed>),
+    /// Prints the message and stops the launch.
+    Fail(String),
+    If(Box<[Region; 2]>),
+    /// Runs at least once. The region yields whether to go on, then the next values, which are the results at the end.
+    Loop(Box<Region>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Pure {
+    /// With two results it is two ops in one instruction, and takes the first one's operands first.
+    Scalar(ScalarOp),
+    Parameter(usize),
+    /// The address of a buffer parameter.
+    Address(usize),
+    ProgramId(usize),
+    ProgramCount(usize),
+    /// The thread's number within its workgroup.
+    Thread,
+    /// The number of the first thread of this wave.
+    WaveStart,
+    Table(usize),
+    /// Its operand, which a finished collective has made the same across these thread bits.
+    Agreed(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Move {
+    /// AMD's data-parallel primitive with this control word. A lane with no source gets zero.
+    Dpp(u32),
+    /// From the other row of 16, at the lanes that these nibbles name.
+    OtherRow(u64),
+    /// From the lane whose number differs in these bits.
+    Xor(u32),
+    /// From this lane to all.
+    Lane(u32),
+    Index,
+}
+
+/// A global access. Its address is `ADDRESS_OPERANDS` operands: an `I64` of bytes from the buffer that all lanes of
+/// a wave share, more bytes, the mask, and an `I32` limit.
+#[derive(Clone, Copy, Debug)]
+pub struct Global {
+    pub buffer: Option<usize>,
+    /// If set, the second operand is an `I32`, and is at least the limit in each lane that is masked off. The hardware
+    /// then drops that lane. Otherwise it is an `I64`, and the limit means nothing.
+    pub windowed: bool,
+    /// A constant number of bytes to add to a flat address.
+    pub displacement: i64,
+    pub volatile: bool,
+    pub eviction: Eviction,
+}
+
+pub const ADDRESS_OPERANDS: usize = 4;
+
+#[derive(Clone, Debug)]
+pub enum Printed {
+    Text(String),
+    Number(NumberStyle),
+}
+
+impl Program {
+    pub fn element(&self, reg: Reg) -> Element {
+        self.regs[reg.0 as usize].element
+    }
+
+    pub fn constant(&self, reg: Reg) -> Option<u64> {
+        self.regs[reg.0 as usize].constant
+    }
+
+    pub fn new_reg(&mut self, element: Element, constant: Option<u64>) -> Reg {
+        self.regs.push(RegInfo { element, constant });
+        Reg(self.regs.len() as u32 - 1)
+    }
+}
+
+impl Inst {
+    pub fn new(kind: Kind, operands: impl Into<Vec<Reg>>, results: impl Into<Vec<Reg>>) -> Self {
+        Self { kind, operands: operands.into(), results: results.into() }
+    }
+
+    pub fn regions(&self) -> &[Region] {
+        match &self.kind {
+            Kind::If(arms) => &arms[..],
+            Kind::Loop(body) => std::slice::from_ref(body),
+            _ => &[],
+        }
+    }
+
+    pub fn regions_mut(&mut self) -> &mut [Region] {
+        match &mut self.kind {
+            Kind::If(arms) => &mut arms[..],
+            Kind::Loop(body) => std::slice::from_mut(body),
+            _ => &mut [],
+        }
+    }
+
+    /// Whether this instruction, or one inside it, passes `test`.
+    pub fn holds(&self, test: &impl Fn(&Inst) -> bool) -> bool {
+        test(self) || self.regions().iter().flat_map(|region| &region.body).any(|inner| inner.holds(test))
+    }
+}
+
+/// Visits every instruction, each before those inside it.
+pub fn walk<'a>(body: &'a [Inst], visit: &mut impl FnMut(&'a Inst)) {
+    for inst in body {
+        visit(inst);
+        inst.regions().iter().for_each(|region| walk(&region.body, visit));
+    }
+}

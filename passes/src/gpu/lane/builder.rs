@@ -1,0 +1,260 @@
+//! Builds lane IR. It reuses what it has already computed, and folds the index arithmetic that layouts leave behind.
+
+use super::{Inst, Kind, Program, Pure, Reg, Region};
+use crate::gpu::layout::Workgroup;
+use crate::tile::{Accuracy, Binary, Cast, Element, IntPredicate, ScalarOp};
+use std::collections::HashMap;
+
+/// Sums under this cannot wrap in any type that indexes a tile.
+const SMALL: u64 = 1 << 30;
+
+/// A small number that is `base + rest`, where `rest` is a constant or a choice of constants.
+#[derive(Clone, Copy)]
+struct Indexed {
+    base: Reg,
+    rest: Reg,
+    least: u64,
+    most: u64,
+}
+
+type Key = (Pure, Vec<Reg>, Element);
+
+pub struct Builder {
+    pub program: Program,
+    /// The open regions, innermost last, each with the keys that it added to `known`.
+    open: Vec<(Vec<Inst>, Vec<Key>)>,
+    known: HashMap<Key, Reg>,
+    constants: HashMap<(Element, u64), Reg>,
+    indexed: HashMap<Reg, Indexed>,
+}
+
+impl Builder {
+    pub fn new(workgroup: Workgroup) -> Self {
+        let (body, regs, tables, arrays, calls) = Default::default();
+        Self {
+            program: Program { body, regs, tables, workgroup, lds_bytes: 0, arrays, calls },
+            open: vec![Default::default()],
+            known: HashMap::new(),
+            constants: HashMap::new(),
+            indexed: HashMap::new(),
+        }
+    }
+
+    pub fn finish(mut self) -> Program {
+        self.program.body = self.close(Vec::new(), Vec::new()).body;
+        self.program
+    }
+
+    pub fn open(&mut self) {
+        self.open.push(Default::default());
+    }
+
+    pub fn close(&mut self, arguments: Vec<Reg>, yields: Vec<Reg>) -> Region {
+        let (body, keys) = self.open.pop().unwrap_or_default();
+        for key in keys {
+            self.known.remove(&key);
+        }
+        Region { arguments, body, yields }
+    }
+
+    pub fn element(&self, reg: Reg) -> Element {
+        self.program.element(reg)
+    }
+
+    pub fn fresh(&mut self, element: Element) -> Reg {
+        self.program.new_reg(element, None)
+    }
+
+    pub fn emit(&mut self, kind: Kind, operands: impl Into<Vec<Reg>>, results: &[Element]) -> Vec<Reg> {
+        let results: Vec<_> = results.iter().map(|&element| self.fresh(element)).collect();
+        if let Some((body, _)) = self.open.last_mut() {
+            body.push(Inst::new(kind, operands, results.clone()));
+        }
+        results
+    }
+
+    pub fn constant(&mut self, element: Element, bits: u64) -> Reg {
+        let bits = bits & ones(element);
+        *self.constants.entry((element, bits)).or_insert_with(|| self.program.new_reg(element, Some(bits)))
+    }
+
+    pub fn int(&mut self, value: u32) -> Reg {
+        self.constant(Element::I32, value.into())
+    }
+
+    pub fn flag(&mut self, value: bool) -> Reg {
+        self.constant(Element::I1, value.into())
+    }
+
+    pub fn pure(&mut self, op: Pure, operands: &[Reg], element: Element) -> Reg {
+        let key = (op, operands.to_vec(), element);
+        if let Some(&reg) = self.known.get(&key) {
+            return reg;
+        }
+        let reg = self.emit(Kind::Pure(key.0.clone()), operands, &[element])[0];
+        self.known.insert(key.clone(), reg);
+        if let Some((_, keys)) = self.open.last_mut() {
+            keys.push(key);
+        }
+        reg
+    }
+
+    pub fn apply(&mut self, op: &ScalarOp, operands: &[Reg], element: Element) -> Reg {
+        self.fold(op, operands, element).unwrap_or_else(|| self.pure(Pure::Scalar(op.clone()), operands, element))
+    }
+
+    pub fn binary(&mut self, binary: Binary, a: Reg, b: Reg) -> Reg {
+        self.apply(&ScalarOp::Binary(binary, Accuracy::Full), &[a, b], self.element(a))
+    }
+
+    pub fn with_constant(&mut self, binary: Binary, a: Reg, constant: i64) -> Reg {
+        let constant = self.constant(self.element(a), constant as u64);
+        self.binary(binary, a, constant)
+    }
+
+    pub fn compare(&mut self, predicate: IntPredicate, a: Reg, b: Reg) -> Reg {
+        self.apply(&ScalarOp::CmpI(predicate), &[a, b], Element::I1)
+    }
+
+    pub fn select(&mut self, condition: Reg, a: Reg, b: Reg) -> Reg {
+        self.apply(&ScalarOp::Select, &[condition, a, b], self.element(a))
+    }
+
+    pub fn not(&mut self, condition: Reg) -> Reg {
+        self.with_constant(Binary::Xor, condition, 1)
+    }
+
+    /// Truncates an integer, or widens it by `widen`.
+    pub fn resize(&mut self, reg: Reg, element: Element, widen: Cast) -> Reg {
+        match self.element(reg).bits().cmp(&element.bits()) {
+            std::cmp::Ordering::Equal => reg,
+            std::cmp::Ordering::Less => self.apply(&ScalarOp::Cast(widen), &[reg], element),
+            std::cmp::Ordering::Greater => self.apply(&ScalarOp::Cast(Cast::TruncI), &[reg], element),
+        }
+    }
+
+    /// `base + constant`, where both are parts of a tile's index. Choices among such sums with one base stay in that
+    /// form, so that an argmax compares no indices within a thread, where their order is known.
+    pub fn index(&mut self, base: Reg, constant: u32) -> Reg {
+        let rest = self.constant(self.element(base), constant.into());
+        self.add_indexed(Indexed { base, rest, least: constant.into(), most: constant.into() })
+    }
+
+    fn add_indexed(&mut self, indexed: Indexed) -> Reg {
+        let sum = self.binary(Binary::AddI, indexed.base, indexed.rest);
+        if indexed.most < SMALL && self.element(sum).bits() >= 32 && self.program.constant(sum).is_none() {
+            self.indexed.entry(sum).or_insert(indexed);
+        }
+        sum
+    }
+
+    /// The sum of `weight` for each listed bit that is set in the thread's number.
+    pub fn thread_sum(&mut self, weights: impl IntoIterator<Item = (u8, i64)>, element: Element) -> Reg {
+        let mut weights: Vec<_> = weights.into_iter().filter(|&(_, weight)| weight != 0).collect();
+        weights.sort_unstable();
+        let mut sum = self.constant(element, 0);
+        let only_waves = weights.iter().all(|&(bit, _)| bit >= self.program.workgroup.lane_bits);
+        for field in weights.chunk_by(|low, high| high.0 == low.0 + 1 && high.1 == low.1 * 2) {
+            let (low, weight) = field[0];
+            let thread = self.pure(if only_waves { Pure::WaveStart } else { Pure::Thread }, &[], Element::I32);
+            let masked = self.with_constant(Binary::And, thread, ((1 << field.len()) - 1) << low);
+            let shift = weight.trailing_zeros().min(low.into());
+            let shifted = self.with_constant(Binary::ShrUI, masked, (u32::from(low) - shift).into());
+            let wide = self.resize(shifted, element, Cast::ExtUI);
+            let term = self.with_constant(Binary::MulI, wide, weight >> shift);
+            sum = self.binary(Binary::AddI, sum, term);
+        }
+        sum
+    }
+
+    /// Whether the thread's number has the bits of `value` within `mask`.
+    pub fn thread_matches(&mut self, mask: u32, value: u32) -> Reg {
+        if mask == 0 {
+            return self.flag(true);
+        }
+        let thread = self.pure(Pure::Thread, &[], Element::I32);
+        let (masked, value) = (self.with_constant(Binary::And, thread, mask.into()), self.int(value & mask));
+        self.compare(IntPredicate::Eq, masked, value)
+    }
+
+    fn fold(&mut self, op: &ScalarOp, operands: &[Reg], element: Element) -> Option<Reg> {
+        let constant = |place: usize| self.program.constant(operands[place]);
+        let from = self.element(operands.first().copied()?);
+        let bits = match *op {
+            ScalarOp::Select => return self.fold_select(operands[0], operands[1], operands[2]),
+            ScalarOp::Cast(Cast::ExtUI | Cast::TruncI | Cast::Bitcast) => constant(0)?,
+            ScalarOp::Cast(Cast::ExtSI) => signed(constant(0)?, from) as u64,
+            ScalarOp::CmpI(predicate) => self.fold_comparison(predicate, operands[0], operands[1])?.into(),
+            ScalarOp::Binary(binary, _) => match (binary, constant(0), constant(1)) {
+                (Binary::AddI, Some(a), Some(b)) => a.wrapping_add(b),
+                (Binary::SubI, Some(a), Some(b)) => a.wrapping_sub(b),
+                (Binary::MulI, Some(a), Some(b)) => a.wrapping_mul(b),
+                (Binary::And, Some(a), Some(b)) => a & b,
+                (Binary::Or, Some(a), Some(b)) => a | b,
+                (Binary::Xor, Some(a), Some(b)) => a ^ b,
+                (Binary::MulI | Binary::And, Some(0), _) | (Binary::MulI | Binary::And, _, Some(0)) => 0,
+                (Binary::AddI | Binary::Or | Binary::Xor, Some(0), _) | (Binary::MulI, Some(1), _) => {
+                    return Some(operands[1]);
+                }
+                (Binary::AddI | Binary::SubI | Binary::Or | Binary::Xor | Binary::ShrUI, _, Some(0))
+                | (Binary::MulI, _, Some(1)) => return Some(operands[0]),
+                (Binary::Or, Some(all), _) | (Binary::Or, _, Some(all)) if all == ones(element) => all,
+                (Binary::And, Some(all), _) if all == ones(element) => return Some(operands[1]),
+                (Binary::And, _, Some(all)) if all == ones(element) => return Some(operands[0]),
+                _ => return None,
+            },
+            _ => return None,
+        };
+        Some(self.constant(element, bits))
+    }
+
+    fn indexed_pair(&self, a: Reg, b: Reg) -> Option<(Indexed, Indexed)> {
+        let (a, b) = (*self.indexed.get(&a)?, *self.indexed.get(&b)?);
+        (a.base == b.base).then_some((a, b))
+    }
+
+    fn fold_select(&mut self, condition: Reg, a: Reg, b: Reg) -> Option<Reg> {
+        match self.program.constant(condition) {
+            Some(0) => Some(b),
+            Some(_) => Some(a),
+            None if a == b => Some(a),
+            None => {
+                let (a, b) = self.indexed_pair(a, b)?;
+                let rest =
+                    self.pure(Pure::Scalar(ScalarOp::Select), &[condition, a.rest, b.rest], self.element(a.base));
+                Some(self.add_indexed(Indexed { rest, least: a.least.min(b.least), most: a.most.max(b.most), ..a }))
+            }
+        }
+    }
+
+    fn fold_comparison(&self, predicate: IntPredicate, a: Reg, b: Reg) -> Option<bool> {
+        use IntPredicate::*;
+        let order = match (self.program.constant(a), self.program.constant(b)) {
+            (Some(left), Some(right)) if matches!(predicate, Slt | Sle | Sgt | Sge) => {
+                signed(left, self.element(a)).cmp(&signed(right, self.element(a)))
+            }
+            (Some(left), Some(right)) => left.cmp(&right),
+            _ => {
+                let (a, b) = self.indexed_pair(a, b).filter(|(a, b)| a.most < b.least || b.most < a.least)?;
+                a.least.cmp(&b.least)
+            }
+        };
+        Some(match predicate {
+            Eq => order.is_eq(),
+            Ne => order.is_ne(),
+            Slt | Ult => order.is_lt(),
+            Sle | Ule => order.is_le(),
+            Sgt | Ugt => order.is_gt(),
+            Sge | Uge => order.is_ge(),
+        })
+    }
+}
+
+fn ones(element: Element) -> u64 {
+    u64::MAX >> (64 - element.bits())
+}
+
+fn signed(bits: u64, element: Element) -> i64 {
+    let unused = 64 - element.bits();
+    (bits as i64) << unused >> unused
+}

@@ -1,0 +1,49 @@
+//! The launch info: what a launcher must know, under the keys that Triton's own metadata has.
+
+use crate::target::{Gpu, Target, Vendor};
+use crate::tile::{Kernel, Parameter};
+use serde_json::json;
+
+/// Raised when a key changes its meaning.
+const FORMAT_VERSION: u32 = 1;
+
+pub fn launch_info(kernel: &Kernel, symbol: &str, gpu: Gpu, warps: u32, lds_bytes: u32) -> String {
+    let (backend, arch) = match gpu.chip.vendor {
+        Vendor::Amd { .. } => ("hip", json!(gpu.chip.name)),
+        Vendor::Nvidia { capability, .. } => ("cuda", json!(capability)),
+    };
+    let info = json!({
+        "format_version": FORMAT_VERSION,
+        "name": symbol,
+        "signature": kernel.parameters.iter().map(triton_type).collect::<Vec<_>>(),
+        "target": {"backend": backend, "arch": arch, "warp_size": gpu.chip.wave_size},
+        "target_id": Target::Gpu(gpu).to_string(),
+        "num_warps": warps,
+        "warp_size": gpu.chip.wave_size,
+        "num_ctas": 1,
+        "cluster_dims": [1, 1, 1],
+        "shared": 0,
+        "static_shared": lds_bytes,
+        "global_scratch_size": 0,
+        "global_scratch_align": 1,
+        "profile_scratch_size": 0,
+        "profile_scratch_align": 1,
+        "launch_cooperative_grid": false,
+        "launch_pdl": false,
+        "tensordesc_meta": null,
+        "instrumentation_mode": "",
+    });
+    format!("{info:#}\n")
+}
+
+fn triton_type(parameter: &Parameter) -> String {
+    let element = match &*parameter.spelling {
+        "f8E4M3FN" => "fp8e4nv".to_owned(),
+        "f8E5M2" => "fp8e5".to_owned(),
+        "f8E4M3FNUZ" => "fp8e4b8".to_owned(),
+        "f8E5M2FNUZ" => "fp8e5b16".to_owned(),
+        "bf16" => "bf16".to_owned(),
+        _ => format!("{}{}", if parameter.element.is_float() { "fp" } else { "i" }, parameter.element.bits()),
+    };
+    if parameter.is_buffer { format!("*{element}") } else { element }
+}

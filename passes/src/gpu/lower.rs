@@ -1,0 +1,257 @@
+//! Lowers the tile IR to the lane IR. A tile becomes the registers that one thread holds of it.
+
+mod control;
+mod elements;
+mod exchange;
+mod fold;
+mod memory;
+mod moves;
+mod reduce;
+mod report;
+mod scan;
+mod shared;
+
+use super::access::Analysis;
+use super::lane::{Builder, Kind, Program, Pure, Reg};
+use super::layout::{Layout, Slot, Workgroup, axis_bits, other_bits, pick, place};
+use super::plan::Plan;
+use crate::error::{Error, Result};
+use crate::target::Chip;
+use crate::tile::{Block, Element, Op, OpKind, ScalarOp, Value};
+use std::collections::{HashMap, HashSet};
+
+/// What one thread holds of a tile, in the order of `Layout::indices`.
+type Tile = Vec<Reg>;
+
+pub fn lower(analysis: &Analysis, chip: &Chip, workgroup: Workgroup, deterministic: bool) -> Result<Program> {
+    let kernel = analysis.kernel;
+    let mut used = HashSet::new();
+    kernel.body.walk(&mut |op| {
+        used.extend(op.kind.operands());
+        used.extend(op.kind.blocks().into_iter().flat_map(|block| &block.yields));
+    });
+    let mut lowering = Lowering {
+        analysis,
+        plan: Plan::new(analysis, workgroup, deterministic),
+        chip,
+        workgroup,
+        deterministic,
+        used,
+        b: Builder::new(workgroup),
+        held: vec![Tile::new(); kernel.types.len()],
+        scopes: vec![Scope::default()],
+        lds_cursor: 0,
+        per_element: false,
+    };
+    lowering.block(&kernel.body)?;
+    Ok(lowering.b.finish())
+}
+
+/// What has been computed in one region, for the regions inside it to reuse.
+#[derive(Default)]
+struct Scope {
+    elements: HashMap<(Value, Layout, u32), Reg>,
+    moved: HashMap<(Value, Layout), Tile>,
+}
+
+struct Lowering<'a> {
+    analysis: &'a Analysis<'a>,
+    plan: Plan<'a>,
+    chip: &'a Chip,
+    workgroup: Workgroup,
+    deterministic: bool,
+    used: HashSet<Value>,
+    b: Builder,
+    /// Each held value, in its home layout.
+    held: Vec<Tile>,
+    scopes: Vec<Scope>,
+    lds_cursor: u32,
+    /// Set inside a combiner or a map, where a scalar belongs to one thread and not to the program.
+    per_element: bool,
+}
+
+impl<'a> Lowering<'a> {
+    fn element_type(&self, value: Value) -> Element {
+        self.analysis.kernel.type_of(value).element
+    }
+
+    fn shape(&self, value: Value) -> &'a [u32] {
+        &self.analysis.kernel.type_of(value).shape
+    }
+
+    fn hold(&mut self, values: &[Value], tiles: Vec<Tile>) {
+        for (value, tile) in values.iter().zip(tiles) {
+            self.held[value.0 as usize] = tile;
+        }
+    }
+
+    fn block(&mut self, block: &Block) -> Result<()> {
+        for op in &block.ops {
+            if let OpKind::Apply { op: ScalarOp::Call(name), .. } = &op.kind {
+                self.note_call(name, op);
+            }
+            if !op.results.first().is_some_and(|&result| self.analysis.sources.is_derived(result)) {
+                let tiles = self.op(op).map_err(|error| error.at(&op.origin))?;
+                self.hold(&op.results, tiles);
+            }
+        }
+        Ok(())
+    }
+
+    fn note_call(&mut self, name: &str, op: &Op) {
+        if self.b.program.calls.iter().all(|(known, _)| known != name) {
+            self.b.program.calls.push((name.to_owned(), op.origin.clone()));
+        }
+    }
+
+    /// Gives the op's results, each in its home layout.
+    fn op(&mut self, op: &Op) -> Result<Vec<Tile>> {
+        let home = op.results.first().map_or(Layout::in_registers(0), |&result| self.plan.home(result));
+        let mut leaf = |pure| vec![self.b.pure(pure, &[], self.analysis.kernel.type_of(op.results[0]).element)];
+        let tile = match &op.kind {
+            OpKind::Parameter(index) if self.analysis.kernel.parameters[*index].is_buffer => {
+                leaf(Pure::Address(*index))
+            }
+            OpKind::Parameter(index) => leaf(Pure::Parameter(*index)),
+            OpKind::ProgramId(axis) => leaf(Pure::ProgramId(*axis)),
+            OpKind::ProgramCount(axis) => leaf(Pure::ProgramCount(*axis)),
+            OpKind::Apply { op: scalar, operands } => {
+                let operands = self.tiles(operands, home)?;
+                self.apply_to_tiles(scalar, &operands, self.element_type(op.results[0]))
+            }
+            OpKind::Map { operands, body } => {
+                let operands = self.tiles(operands, home)?;
+                return self.for_each_element(body, &operands, self.plan.of_op(op).registers());
+            }
+            OpKind::Gather { source, indices } => self.gather(*source, indices, home)?,
+            OpKind::Fold { inputs, start, trips, step } => {
+                self.fold(inputs, *start, *trips, step, (self.shape(op.results[0]), home))?
+            }
+            OpKind::Reduce { axis, combiner, .. } => return self.reduce(op, *axis, combiner),
+            OpKind::Scan { axis, reverse, combiner, .. } => return self.scan(op, *axis, *reverse, combiner),
+            OpKind::Load { access, other } => self.load(op, access, *other)?,
+            OpKind::Store { access, value } => return self.store(op, access, *value).map(|()| Vec::new()),
+            OpKind::Atomic { access, update, value, ordering, scope } => {
+                self.atomic(op, access, *value, (*update, *ordering, *scope))?
+            }
+            OpKind::Barrier => return Ok(self.barrier()),
+            OpKind::Assert { condition, message } => return self.assert(op, *condition, message).map(|()| Vec::new()),
+            OpKind::Print { pieces, mask } => return self.print(op, pieces, *mask).map(|()| Vec::new()),
+            OpKind::Assume(_) => return Ok(Vec::new()),
+            OpKind::If { condition, then, otherwise } => {
+                return self.branch(&op.results, *condition, [then, otherwise]);
+            }
+            OpKind::For { lower, upper, step, starts, body } => {
+                return self.counted_loop(&op.results, [*lower, *upper, *step], starts, body);
+            }
+            OpKind::While { starts, before, after } => return self.while_loop(&op.results, starts, before, after),
+            _ => home.indices().map(|index| self.derive(op.results[0], home, index)).collect::<Result<_>>()?,
+        };
+        Ok(vec![tile])
+    }
+
+    fn barrier(&mut self) -> Vec<Tile> {
+        if !self.per_element {
+            self.b.emit(Kind::Barrier { orders_global: true }, [], &[]);
+        }
+        Vec::new()
+    }
+
+    fn scalar(&mut self, value: Value) -> Result<Reg> {
+        self.element(value, Layout::in_registers(0), 0)
+    }
+
+    /// This may move data between threads, so no caller is under a condition that differs between them.
+    fn tile(&mut self, value: Value, layout: Layout) -> Result<Tile> {
+        layout.indices().map(|index| self.element(value, layout, index)).collect()
+    }
+
+    fn tiles(&mut self, values: &[Value], layout: Layout) -> Result<Vec<Tile>> {
+        values.iter().map(|&value| self.tile(value, layout)).collect()
+    }
+
+    /// The element at `index`, which has only register bits set, of `value` in `layout`.
+    fn element(&mut self, value: Value, layout: Layout, index: u32) -> Result<Reg> {
+        let is_scalar = self.analysis.sources.bits(value) == 0;
+        let (layout, index) = if is_scalar { (Layout::in_registers(0), 0) } else { (layout, index) };
+        if self.analysis.sources.is_derived(value) {
+            let key = (value, layout, index);
+            if let Some(&reg) = self.scopes.iter().rev().find_map(|scope| scope.elements.get(&key)) {
+                return Ok(reg);
+            }
+            let reg = self.derive(value, layout, index)?;
+            self.scopes.last_mut().map(|scope| scope.elements.insert(key, reg));
+            return Ok(reg);
+        }
+        let register = layout.register_of(index);
+        let (home, held) = (if is_scalar { layout } else { self.plan.home(value) }, &self.held[value.0 as usize]);
+        if held.is_empty() {
+            return Err(Error::internal("a value is used before it is computed"));
+        } else if home == layout {
+            return Ok(held[register]);
+        } else if let Some(tile) = self.scopes.iter().rev().find_map(|scope| scope.moved.get(&(value, layout))) {
+            return Ok(tile[register]);
+        }
+        let tile = self.relayout(held.clone(), home, layout);
+        let reg = tile[register];
+        self.scopes.last_mut().map(|scope| scope.moved.insert((value, layout), tile));
+        Ok(reg)
+    }
+
+    /// Computes one element of a value that its op defines element by element.
+    fn derive(&mut self, value: Value, layout: Layout, index: u32) -> Result<Reg> {
+        let element = self.element_type(value);
+        if let Some((source, bits)) = self.analysis.sources.viewed(value) {
+            return self.element(source, layout.pick(&bits), pick(index, &bits));
+        }
+        Ok(match self.analysis.sources.op(value) {
+            Some(OpKind::Constant(bits)) => self.b.constant(element, *bits),
+            Some(OpKind::Iota { axis }) => {
+                let bits: Vec<_> = axis_bits(self.shape(value), *axis).collect();
+                self.position(layout.pick(&bits), pick(index, &bits), element)
+            }
+            Some(OpKind::Table(values)) if layout.thread_mask() == 0 => {
+                self.b.constant(element, values[index as usize])
+            }
+            Some(OpKind::Table(values)) => {
+                let tables = &mut self.b.program.tables;
+                let number =
+                    tables.iter().position(|table| table.0 == element && table.1 == *values).unwrap_or(tables.len());
+                if number == tables.len() {
+                    tables.push((element, values.clone()));
+                }
+                let position = self.position(layout, index, Element::I32);
+                self.b.pure(Pure::Table(number), &[position], element)
+            }
+            Some(OpKind::Slice { source, axis, index: fixed }) => {
+                let (kept, dropped) = (other_bits(self.shape(*source), *axis), axis_bits(self.shape(*source), *axis));
+                let whole = Layout::in_registers(kept.len() + dropped.len());
+                let widened =
+                    layout.thread_slots().fold(whole, |whole, (bit, held)| whole.with(kept[bit], Slot::Thread(held)));
+                self.element(*source, widened, place(index, &kept) | fixed << dropped.start)?
+            }
+            Some(OpKind::Apply { op, operands }) => {
+                let operands: Result<Vec<_>> =
+                    operands.iter().map(|&operand| Ok(vec![self.element(operand, layout, index)?])).collect();
+                self.apply_to_tiles(op, &operands?, element)[0]
+            }
+            _ => return Err(Error::internal("an op that cannot be computed element by element")),
+        })
+    }
+
+    /// The whole index of the element that this thread holds at `index`.
+    fn position(&mut self, layout: Layout, index: u32, element: Element) -> Reg {
+        let base = self.b.thread_sum(layout.thread_slots().map(|(bit, held)| (held, 1 << bit)), element);
+        self.b.index(base, index)
+    }
+
+    /// Whether this thread is the one, among those that hold copies, to act on them.
+    fn owns(&mut self, layout: Layout) -> Reg {
+        self.b.thread_matches(self.copies(layout), 0)
+    }
+
+    /// The thread bits across which `layout` holds copies.
+    fn copies(&self, layout: Layout) -> u32 {
+        if self.per_element { 0 } else { self.workgroup.threads() & !layout.thread_mask() }
+    }
+}

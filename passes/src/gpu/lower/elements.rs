@@ -1,0 +1,180 @@
+//! Element-wise work: scalar ops over a thread's registers, and the blocks of maps and combiners.
+
+use super::{Lowering, Tile};
+use crate::error::Result;
+use crate::gpu::lane::{Kind, Pure, Reg};
+use crate::tile::{Accuracy, Binary, Block, Cast, Element, Math, OpKind, ScalarOp};
+use std::collections::{HashMap, HashSet};
+
+/// One reciprocal in f64 pays off for this many quotients.
+const SHARED_DIVISOR_USES: usize = 4;
+
+/// Whether the block is only arithmetic, so that it may run on values that are then thrown away.
+pub(super) fn is_plain(block: &Block) -> bool {
+    let divides = |op: &ScalarOp| {
+        matches!(op, ScalarOp::Binary(Binary::DivSI | Binary::DivUI | Binary::RemSI | Binary::RemUI, _))
+    };
+    block.ops.iter().all(|op| match &op.kind {
+        OpKind::Apply { op, .. } => !divides(op),
+        kind => matches!(kind, OpKind::Constant(_)),
+    })
+}
+
+impl Lowering<'_> {
+    pub(super) fn apply_to_tiles(&mut self, op: &ScalarOp, operands: &[Tile], element: Element) -> Tile {
+        let count = operands.first().map_or(1, Vec::len);
+        let op = &self.honoring_determinism(op);
+        if let Some(tile) = self.expand(op, operands, element) {
+            return tile;
+        }
+        let at = |register: usize| operands.iter().map(move |tile| tile[register]);
+        if count.is_multiple_of(2) && self.is_packed(op, operands, element) {
+            let pair = |first| at(first).chain(at(first + 1)).collect::<Vec<_>>();
+            let kind = Kind::Pure(Pure::Scalar(op.clone()));
+            return (0..count)
+                .step_by(2)
+                .flat_map(|first| self.b.emit(kind.clone(), pair(first), &[element; 2]))
+                .collect();
+        }
+        (0..count).map(|register| self.b.apply(op, &at(register).collect::<Vec<_>>(), element)).collect()
+    }
+
+    fn honoring_determinism(&self, op: &ScalarOp) -> ScalarOp {
+        match *op {
+            ScalarOp::Binary(binary, _) if self.deterministic => ScalarOp::Binary(binary, Accuracy::Full),
+            ScalarOp::Math(Math::Sqrt, _) if self.deterministic => ScalarOp::Math(Math::Sqrt, Accuracy::Full),
+            _ => op.clone(),
+        }
+    }
+
+    /// Whether the chip does two of `op` in one instruction.
+    fn is_packed(&self, op: &ScalarOp, operands: &[Tile], element: Element) -> bool {
+        match op {
+            ScalarOp::Binary(Binary::AddF | Binary::SubF | Binary::MulF, _) | ScalarOp::Math(Math::Fma, _) => {
+                self.has_pairs(element)
+            }
+            ScalarOp::Cast(Cast::TruncF) => self.b.element(operands[0][0]) == Element::F32,
+            _ => false,
+        }
+    }
+
+    pub(super) fn has_pairs(&self, element: Element) -> bool {
+        element == Element::F16 || (element == Element::F32 && self.chip.packed_f32)
+    }
+
+    /// Says `op` in terms of others, where that is faster or the chips lack it.
+    fn expand(&mut self, op: &ScalarOp, operands: &[Tile], element: Element) -> Option<Tile> {
+        let count = operands.first()?.len();
+        let mut splat = |bits: u64| vec![self.b.constant(element, bits); count];
+        let binary = |binary| ScalarOp::Binary(binary, Accuracy::Full);
+        Some(match (op, element) {
+            (ScalarOp::Math(Math::AbsF | Math::CopySign | Math::Fma, _), _) => return None,
+            (ScalarOp::Math(..) | ScalarOp::Binary(Binary::DivF | Binary::RemF, _), Element::F16 | Element::BF16) => {
+                let wide: Vec<_> = operands.iter().map(|tile| self.cast(Cast::ExtF, tile, Element::F32)).collect();
+                let result = self.apply_to_tiles(op, &wide, Element::F32);
+                self.cast(Cast::TruncF, &result, element)
+            }
+            (ScalarOp::Math(Math::Rsqrt, _), _) if self.deterministic => {
+                let ones = splat(if element == Element::F32 { 1_f32.to_bits().into() } else { 1_f64.to_bits() });
+                let roots = self.apply_to_tiles(&ScalarOp::Math(Math::Sqrt, Accuracy::Full), operands, element);
+                self.apply_to_tiles(&binary(Binary::DivF), &[ones, roots], element)
+            }
+            (ScalarOp::Math(Math::Exp, Accuracy::Triton), Element::F32) => {
+                let factor = splat(std::f32::consts::LOG2_E.to_bits().into());
+                let scaled = self.apply_to_tiles(&binary(Binary::MulF), &[operands[0].clone(), factor], element);
+                self.apply_to_tiles(&ScalarOp::Math(Math::Exp2, Accuracy::Full), &[scaled], element)
+            }
+            // A product with an f64 reciprocal is nearer to the quotient than any quotient is to a tie between two
+            // normal f32, so it rounds as the division would.
+            (ScalarOp::Binary(Binary::DivF, Accuracy::Triton), Element::F32)
+                if self.chip.fast_f64
+                    && operands[1].iter().collect::<HashSet<_>>().len() * SHARED_DIVISOR_USES <= count =>
+            {
+                let [dividends, divisors] = [0, 1].map(|side| self.cast(Cast::ExtF, &operands[side], Element::F64));
+                let ones = vec![self.b.constant(Element::F64, 1_f64.to_bits()); count];
+                let reciprocals = self.apply_to_tiles(&binary(Binary::DivF), &[ones, divisors], Element::F64);
+                let quotients = self.apply_to_tiles(&binary(Binary::MulF), &[dividends, reciprocals], Element::F64);
+                self.cast(Cast::TruncF, &quotients, element)
+            }
+            _ => return None,
+        })
+    }
+
+    fn cast(&mut self, cast: Cast, tile: &Tile, element: Element) -> Tile {
+        self.apply_to_tiles(&ScalarOp::Cast(cast), std::slice::from_ref(tile), element)
+    }
+
+    /// Runs a block of scalars on each of `count` registers of `arguments`.
+    pub(super) fn for_each_element(&mut self, block: &Block, arguments: &[Tile], count: usize) -> Result<Vec<Tile>> {
+        if is_plain(block) {
+            return self.on_whole_tiles(block, arguments, count);
+        }
+        let outer = std::mem::replace(&mut self.per_element, true);
+        let mut results = vec![Tile::new(); block.yields.len()];
+        for register in 0..count {
+            self.hold(&block.arguments, arguments.iter().map(|tile| vec![tile[register]]).collect());
+            self.block(block)?;
+            for (result, &value) in results.iter_mut().zip(&block.yields) {
+                result.push(self.scalar(value)?);
+            }
+        }
+        self.per_element = outer;
+        Ok(results)
+    }
+
+    /// Goes op by op, so that neighbours share packed instructions.
+    fn on_whole_tiles(&mut self, block: &Block, arguments: &[Tile], count: usize) -> Result<Vec<Tile>> {
+        let mut local: HashMap<_, _> = block.arguments.iter().copied().zip(arguments.iter().cloned()).collect();
+        let read = |this: &mut Self, local: &HashMap<_, Tile>, values: &[_]| -> Result<Vec<Tile>> {
+            let read_one =
+                |value| local.get(value).map_or_else(|| Ok(vec![this.scalar(*value)?; count]), |tile| Ok(tile.clone()));
+            values.iter().map(read_one).collect()
+        };
+        for op in &block.ops {
+            if let OpKind::Apply { op: scalar, operands } = &op.kind {
+                if let ScalarOp::Call(name) = scalar {
+                    self.note_call(name, op);
+                }
+                let operands = read(self, &local, operands)?;
+                let mut result = self.apply_to_tiles(scalar, &operands, self.element_type(op.results[0]));
+                result.resize(count, result[0]);
+                local.insert(op.results[0], result);
+            }
+        }
+        read(self, &local, &block.yields)
+    }
+
+    pub(super) fn combine(&mut self, combiner: &Block, first: &[Tile], second: &[Tile]) -> Result<Vec<Tile>> {
+        self.for_each_element(combiner, &[first, second].concat(), first[0].len())
+    }
+
+    /// Combines where `valid` holds, and keeps `second` elsewhere. A combiner with effects sees real elements only.
+    pub(super) fn combine_where(
+        &mut self,
+        valid: &[Reg],
+        combiner: &Block,
+        first: &[Tile],
+        second: &[Tile],
+    ) -> Result<Vec<Tile>> {
+        let mut results = second.to_vec();
+        if valid.iter().all(|&flag| self.b.program.constant(flag) == Some(0)) {
+            return Ok(results);
+        } else if is_plain(combiner) {
+            let combined = self.combine(combiner, first, second)?;
+            return Ok(self.select_tiles(valid, &combined, second));
+        }
+        for (register, &flag) in valid.iter().enumerate() {
+            let [left, right] =
+                [first, second].map(|side| side.iter().map(|tile| vec![tile[register]]).collect::<Vec<_>>());
+            let chosen = self.when(flag, right.concat(), |this| Ok(this.combine(combiner, &left, &right)?.concat()))?;
+            results.iter_mut().zip(chosen).for_each(|(tile, reg)| tile[register] = reg);
+        }
+        Ok(results)
+    }
+
+    pub(super) fn select_tiles(&mut self, conditions: &[Reg], first: &[Tile], second: &[Tile]) -> Vec<Tile> {
+        let mut select =
+            |a: &Tile, b: &Tile| (0..a.len()).map(|at| self.b.select(conditions[at], a[at], b[at])).collect();
+        first.iter().zip(second).map(|(a, b)| select(a, b)).collect()
+    }
+}

@@ -1,0 +1,128 @@
+//! Moves tiles from one layout to another: within threads if it can, else within waves, else through LDS.
+
+use super::shared::{Holder, Round, Staged};
+use super::{Lowering, Tile};
+use crate::gpu::access::VECTOR_BYTES;
+use crate::gpu::lane::{Pure, Reg};
+use crate::gpu::layout::{Layout, Slot, bits_of, mask_of, subsets};
+use crate::tile::{Binary, Element};
+
+/// The bytes across all banks of the LDS.
+const BANK_ROW_BYTES: u32 = 128;
+
+impl Lowering<'_> {
+    pub(super) fn relayout(&mut self, tile: Tile, from: Layout, to: Layout) -> Tile {
+        self.exchange(vec![tile], from, Holder::default(), to).swap_remove(0)
+    }
+
+    /// Afterwards every copy is right, whichever `holder` had the right one before.
+    pub(super) fn exchange(&mut self, tiles: Vec<Tile>, from: Layout, holder: Holder, to: Layout) -> Vec<Tile> {
+        let moving = from.thread_slots().filter(|&(bit, held)| to.slot(bit) != Slot::Thread(held));
+        let crossed = moving.fold(holder.mask, |crossed, (_, held)| crossed | 1 << held);
+        let spreads = from.register_mask() & !to.register_mask();
+        if crossed == 0 {
+            tiles
+                .iter()
+                .map(|tile| to.indices().map(|index| self.pick_own(tile, from, to, index, spreads)).collect())
+                .collect()
+        } else if crossed & self.workgroup.waves() == 0 && spreads == 0 {
+            tiles.iter().map(|tile| self.within_wave(tile, from, holder, to)).collect()
+        } else {
+            self.through_lds(&tiles, from, holder, to)
+        }
+    }
+
+    /// Chooses among a thread's own registers, by the thread bits that now hold the index bits in `spreads`.
+    fn pick_own(&mut self, tile: &Tile, from: Layout, to: Layout, index: u32, spreads: u32) -> Reg {
+        let Some((bit, held)) = to.thread_slots().find(|(bit, _)| spreads >> bit & 1 == 1) else {
+            return tile[from.register_of(index)];
+        };
+        let [clear, set] = [0, 1 << bit].map(|half| self.pick_own(tile, from, to, index | half, spreads & !(1 << bit)));
+        let is_clear = self.b.thread_matches(1 << held, 0);
+        self.b.select(is_clear, clear, set)
+    }
+
+    fn within_wave(&mut self, tile: &Tile, from: Layout, holder: Holder, to: Layout) -> Tile {
+        let lanes: Vec<_> = from.thread_slots().filter(|&(_, held)| held < self.workgroup.lane_bits).collect();
+        let weights = lanes.iter().filter_map(|&(bit, held)| match to.slot(bit) {
+            Slot::Thread(now) => Some((now, 1 << held)),
+            Slot::Register => None,
+        });
+        let base = self.b.thread_sum(weights.collect::<Vec<_>>(), Element::I32);
+        let fetch = |index: u32| {
+            let fixed = lanes.iter().fold(holder.value, |fixed, &(bit, held)| fixed | (index >> bit & 1) << held);
+            let lane = self.b.with_constant(Binary::Or, base, fixed.into());
+            let fetched = self.fetch_from(tile[from.register_of(index)], lane);
+            self.agreed(fetched, to)
+        };
+        to.indices().map(fetch).collect()
+    }
+
+    /// Tells the verifier that the copies of a finished collective are the same.
+    pub(super) fn agreed(&mut self, reg: Reg, layout: Layout) -> Reg {
+        if self.b.program.constant(reg).is_some() {
+            return reg;
+        }
+        self.b.pure(Pure::Agreed(self.copies(layout)), &[reg], self.b.element(reg))
+    }
+
+    fn through_lds(&mut self, tiles: &[Tile], from: Layout, holder: Holder, to: Layout) -> Vec<Tile> {
+        let elements: Vec<_> = tiles.iter().map(|tile| self.b.element(tile[0])).collect();
+        let bytes = u64::from(elements.iter().map(|element| element.bytes()).sum::<u32>()) << from.bits();
+        let round_bits = bytes.div_ceil(self.round_bytes().into()).next_power_of_two().ilog2() as usize;
+        // A round is cheapest when registers tell it from the others, most of all on the side that reads.
+        let mut candidates: Vec<_> = (0..from.bits()).rev().collect();
+        candidates.sort_by_key(|&bit| (to.slot(bit) != Slot::Register, from.slot(bit) != Slot::Register));
+        let round_mask = mask_of(candidates.into_iter().take(round_bits));
+        let mut staged: Vec<_> = elements.iter().map(|&element| self.arranged(element, from, to, round_mask)).collect();
+        let range = self.allocate(&mut staged);
+        let mut results = vec![vec![None; to.registers()]; tiles.len()];
+        let zero = self.b.int(0);
+        for value in subsets(round_mask) {
+            let round = Round { mask: round_mask, value };
+            self.touch_shared(&range, true);
+            self.write_shared(tiles, &staged, from, holder, round);
+            self.touch_shared(&range, false);
+            let mine = self.takes_part(to, round, Holder::default());
+            for (result, staged) in results.iter_mut().zip(&staged) {
+                for (register, reg) in self.read_shared(staged, to, round, zero) {
+                    result[register] = Some(result[register].map_or(reg, |old| self.b.select(mine, reg, old)));
+                }
+            }
+        }
+        results.into_iter().map(|tile| tile.into_iter().flatten().collect()).collect()
+    }
+
+    /// Orders the bits so that a wave reads adjacent words, and pads so that its writes spread over the banks too.
+    fn arranged(&self, element: Element, from: Layout, to: Layout, round_mask: u32) -> Staged {
+        let is_lane = |layout: Layout, bit: usize| matches!(layout.slot(bit), Slot::Thread(held) if held < self.workgroup.lane_bits);
+        let widest = (VECTOR_BYTES / element.bytes()).ilog2() as usize;
+        let mut order: Vec<_> = bits_of(from.register_mask() & to.register_mask() & !round_mask).take(widest).collect();
+        let unit = (element.bytes() << order.len()).max(4);
+        let mut rest: Vec<_> =
+            (0..from.bits()).filter(|bit| round_mask >> bit & 1 == 0 && !order.contains(bit)).collect();
+        rest.sort_by_key(|&bit| match to.slot(bit) {
+            Slot::Thread(held) if is_lane(to, bit) => (0, held),
+            Slot::Register => (1, 0),
+            Slot::Thread(held) => (2, held),
+        });
+        order.extend(rest);
+        let mut staged = Staged::dense(element, from.bits(), &order);
+        let (mut extent, mut skew) = (element.bytes(), unit);
+        for bit in order {
+            staged.weights[bit] = extent;
+            if is_lane(from, bit) && extent >= BANK_ROW_BYTES && skew < BANK_ROW_BYTES && skew * 8 <= extent {
+                staged.weights[bit] = extent.next_multiple_of(BANK_ROW_BYTES) + skew;
+                skew *= 2;
+            }
+            extent += staged.weights[bit];
+        }
+        let dense_bytes = element.bytes() << (from.bits() - round_mask.count_ones() as usize);
+        if extent > dense_bytes + dense_bytes / 4 {
+            let mut order: Vec<_> = (0..from.bits()).filter(|&bit| staged.weights[bit] > 0).collect();
+            order.sort_by_key(|&bit| staged.weights[bit]);
+            return Staged::dense(element, from.bits(), &order);
+        }
+        staged
+    }
+}

@@ -1,0 +1,233 @@
+//! Loads, stores and atomics on global memory.
+//!
+//! An address is computed once for each group of elements whose offsets differ by constants. Where that leaves a base
+//! that the whole wave shares, AMD chips use a buffer instruction, whose range check stands in for the mask.
+
+use super::shared::Holder;
+use super::{Lowering, Tile};
+use crate::error::Result;
+use crate::gpu::access::Bound;
+use crate::gpu::barriers::{GlobalTouch, Touch};
+use crate::gpu::lane::{ADDRESS_OPERANDS, Global, Kind, Reg};
+use crate::gpu::layout::{Layout, Slot, bits_of, mask_of, place, subsets};
+use crate::tile::{Access, AtomicUpdate, Binary, Cast, Element, Op, OpKind, Ordering, Scope, Value};
+use std::collections::HashMap;
+
+/// No window is larger, so an offset of twice this is out of every one, whatever constant is added to it.
+const WINDOW_BYTES: i64 = 1 << 30;
+/// Each window takes four scalar registers.
+const MAX_WINDOWS: u32 = 8;
+
+/// One instruction's share of an access.
+struct Piece {
+    /// The registers that it moves, in the order of memory.
+    registers: Vec<usize>,
+    global: Global,
+    address: [Reg; ADDRESS_OPERANDS],
+}
+
+/// How an access is to be split.
+struct Request<'a> {
+    access: &'a Access,
+    layout: Layout,
+    element: Element,
+    /// Whether this thread acts at all.
+    acts: Reg,
+    atomic: bool,
+    /// Whether a lane that is masked off must be told apart from one that reads zero.
+    needs_mask: bool,
+}
+
+/// An `I1` takes a byte.
+fn in_memory(element: Element) -> Element {
+    if element == Element::I1 { Element::I8 } else { element }
+}
+
+impl Lowering<'_> {
+    pub(super) fn load(&mut self, op: &Op, access: &Access, other: Option<Value>) -> Result<Tile> {
+        let (layout, element) = (self.plan.of_access(op), self.analysis.moved(op));
+        let others = match other {
+            Some(other) => self.tile(other, layout)?,
+            None => vec![self.b.constant(element, 0); layout.registers()],
+        };
+        // Threads that each read volatile memory might see different values, and go different ways.
+        let holder = Holder { mask: if access.volatile { self.copies(layout) } else { 0 }, value: 0 };
+        let acts = self.b.thread_matches(holder.mask, 0);
+        let needs_mask = others.iter().any(|&reg| self.b.program.constant(reg) != Some(0));
+        let pieces = self.pieces(&Request { access, layout, element, acts, atomic: false, needs_mask })?;
+        self.touch_global(op, access, layout);
+        let (mut tile, mut loaded) = (others.clone(), HashMap::new());
+        for Piece { registers, global, address } in pieces {
+            let mut operands = address.to_vec();
+            operands.extend(registers.iter().map(|&at| self.b.resize(others[at], in_memory(element), Cast::ExtUI)));
+            let values = loaded.entry((operands.clone(), global.displacement)).or_insert_with(|| {
+                self.b.emit(Kind::Load(global), operands, &vec![in_memory(element); registers.len()])
+            });
+            registers
+                .iter()
+                .zip(values)
+                .for_each(|(&at, value)| tile[at] = self.b.resize(*value, element, Cast::ExtUI));
+        }
+        Ok(self.share(tile, layout, holder, self.plan.home(op.results[0]), access.volatile))
+    }
+
+    /// Gives every copy the value that `holder` read.
+    fn share(&mut self, tile: Tile, layout: Layout, holder: Holder, home: Layout, racy: bool) -> Tile {
+        let tile = self.exchange(vec![tile], layout, holder, home).swap_remove(0);
+        if racy { tile.into_iter().map(|reg| self.agreed(reg, home)).collect() } else { tile }
+    }
+
+    pub(super) fn store(&mut self, op: &Op, access: &Access, value: Value) -> Result<()> {
+        let (layout, element) = (self.plan.of_access(op), self.analysis.moved(op));
+        let (tile, acts) = (self.tile(value, layout)?, self.owns(layout));
+        let pieces = self.pieces(&Request { access, layout, element, acts, atomic: false, needs_mask: false })?;
+        self.touch_global(op, access, layout);
+        for Piece { registers, global, address } in pieces {
+            let mut operands = address.to_vec();
+            operands.extend(registers.iter().map(|&at| self.b.resize(tile[at], in_memory(element), Cast::ExtUI)));
+            self.b.emit(Kind::Store(global), operands, &[]);
+        }
+        Ok(())
+    }
+
+    /// Of the threads that hold copies, one updates memory, and tells the others what it found.
+    pub(super) fn atomic(
+        &mut self,
+        op: &Op,
+        access: &Access,
+        value: Value,
+        (update, ordering, scope): (AtomicUpdate, Ordering, Scope),
+    ) -> Result<Tile> {
+        let (layout, element) = (self.plan.of_op(op), self.analysis.moved(op));
+        let mut values = vec![self.tile(value, layout)?];
+        if let AtomicUpdate::CompareExchange { expected } = update {
+            values.push(self.tile(expected, layout)?);
+        }
+        let acts = self.owns(layout);
+        let pieces = self.pieces(&Request { access, layout, element, acts, atomic: true, needs_mask: true })?;
+        self.touch_global(op, access, layout);
+        // One fence on each side orders all of a thread's elements.
+        let fenced = pieces.len() > 1;
+        if fenced && matches!(ordering, Ordering::Release | Ordering::AcquireRelease) {
+            self.b.emit(Kind::Fence(Ordering::Release, scope), [], &[]);
+        }
+        let (zero, always) = (self.b.constant(in_memory(element), 0), self.b.flag(true));
+        let mut tile = vec![zero; layout.registers()];
+        for Piece { registers, global, mut address } in pieces {
+            let (at, mask) = (registers[0], std::mem::replace(&mut address[2], always));
+            let mut operands = address.to_vec();
+            operands.extend(values.iter().map(|tile| self.b.resize(tile[at], in_memory(element), Cast::ExtUI)));
+            let kind =
+                Kind::Atomic { global, update, ordering: if fenced { Ordering::Relaxed } else { ordering }, scope };
+            let old = self.when(mask, vec![zero], |this| Ok(this.b.emit(kind, operands, &[in_memory(element)])))?;
+            tile[at] = self.b.resize(old[0], element, Cast::ExtUI);
+        }
+        if fenced && matches!(ordering, Ordering::Acquire | Ordering::AcquireRelease) {
+            self.b.emit(Kind::Fence(Ordering::Acquire, scope), [], &[]);
+        }
+        if !self.used.contains(&op.results[0]) {
+            return Ok(tile);
+        }
+        Ok(self.share(tile, layout, Holder { mask: self.copies(layout), value: 0 }, layout, true))
+    }
+
+    fn touch_global(&mut self, op: &Op, access: &Access, layout: Layout) {
+        if self.per_element {
+            return;
+        }
+        let values = op.kind.operands().into_iter().chain(op.results.iter().copied());
+        let widest = values.max_by_key(|&value| self.analysis.sources.bits(value)).unwrap_or(access.offset);
+        let writes = !matches!(op.kind, OpKind::Load { .. });
+        let mut touch = GlobalTouch {
+            buffer: access.buffer,
+            shape: self.shape(widest).iter().copied().filter(|&extent| extent > 1).collect(),
+            owners: (writes || access.volatile || self.copies(layout) == 0).then_some(layout),
+            tiling: self.analysis.tiling(access, self.analysis.moved(op), layout.bits()),
+            writes,
+            commutes: None,
+            acquires: false,
+            releases: false,
+        };
+        if let OpKind::Atomic { update, ordering, .. } = &op.kind {
+            let replaces = matches!(update, AtomicUpdate::Exchange | AtomicUpdate::CompareExchange { .. });
+            let unseen = !replaces && !self.used.contains(&op.results[0]);
+            touch.commutes = (unseen && *ordering == Ordering::Relaxed).then(|| std::mem::discriminant(update));
+            touch.acquires = matches!(ordering, Ordering::Acquire | Ordering::AcquireRelease);
+            touch.releases = matches!(ordering, Ordering::Release | Ordering::AcquireRelease);
+        }
+        self.b.emit(Kind::Touch(Box::new(Touch::Global(touch))), [], &[]);
+    }
+
+    fn pieces(&mut self, request: &Request) -> Result<Vec<Piece>> {
+        let &Request { access, layout, element, acts, atomic, needs_mask } = request;
+        let analysis = self.analysis;
+        let (scale, registers) = (i64::from(access.scale), layout.register_mask());
+        let step = |bit: usize| {
+            let step = analysis.facts.of(access.offset).step(bit)?;
+            step.checked_mul(scale).filter(|bytes| bytes.abs() < WINDOW_BYTES >> 5)
+        };
+        let stepped = mask_of((0..layout.bits()).filter(|&bit| step(bit).is_some()));
+        // A tile that is held has its threads' parts added in already.
+        let free = analysis.sources.is_free(access.offset);
+        let patterned: Vec<_> = layout.thread_slots().filter(|(bit, _)| free && stepped >> bit & 1 == 1).collect();
+        let base_layout = patterned.iter().fold(layout, |layout, &(bit, _)| layout.with(bit, Slot::Register));
+        let weights: Vec<_> = patterned.iter().map(|&(bit, held)| (held, step(bit).unwrap_or(0))).collect();
+        let shared_by_wave = free && base_layout.thread_mask() & self.workgroup.lanes() == 0 && !self.per_element;
+        let windowed = self.chip.buffer_format.is_some()
+            && shared_by_wave
+            && !(atomic || access.volatile)
+            && weights.iter().any(|&(_, weight)| weight > 0)
+            && (registers & !stepped).count_ones() <= MAX_WINDOWS.ilog2()
+            && bits_of(stepped).all(|bit| step(bit) >= Some(0));
+        let bound = analysis.bound(access).filter(|_| windowed && stepped.count_ones() as usize == layout.bits());
+        let limit = match &bound {
+            Some(bound) => self.limit(bound, scale)?,
+            None => self.b.int(WINDOW_BYTES as u32),
+        };
+        let pattern = self.b.thread_sum(weights, if windowed { Element::I32 } else { Element::I64 });
+        let mut vector = if atomic { Vec::new() } else { analysis.vector(access, element) };
+        vector.truncate(vector.iter().take_while(|&&bit| layout.slot(bit) == Slot::Register).count());
+        let mask_varies = mask_of(
+            (0..layout.bits())
+                .filter(|&bit| access.mask.is_some_and(|mask| !analysis.facts.of(mask).is_constant_along(bit))),
+        );
+        let mut pieces = Vec::new();
+        for index in subsets(registers & !mask_of(vector.iter().copied())) {
+            let first = self.element(access.offset, base_layout, index & !stepped)?;
+            let first = self.b.resize(first, Element::I64, Cast::ExtSI);
+            let first = self.b.with_constant(Binary::MulI, first, scale);
+            let displacement: i64 = bits_of(index & stepped).filter_map(step).sum();
+            let mut mask = acts;
+            if let Some(live) = access.mask.filter(|_| bound.is_none() || needs_mask) {
+                let live = self.element(live, layout, index & mask_varies)?;
+                mask = self.b.binary(Binary::And, acts, live);
+            }
+            let address = if windowed {
+                let outside = self.b.int(2 * WINDOW_BYTES as u32);
+                let offset = self.b.select(if bound.is_some() { acts } else { mask }, pattern, outside);
+                [first, self.b.with_constant(Binary::AddI, offset, displacement), mask, limit]
+            } else if shared_by_wave {
+                [first, pattern, mask, limit]
+            } else {
+                [self.b.constant(Element::I64, 0), self.b.binary(Binary::AddI, first, pattern), mask, limit]
+            };
+            let &Access { buffer, volatile, eviction, .. } = access;
+            let global =
+                Global { buffer, windowed, displacement: if windowed { 0 } else { displacement }, volatile, eviction };
+            let registers = (0..1 << vector.len()).map(|at| layout.register_of(index | place(at, &vector))).collect();
+            pieces.push(Piece { registers, global, address });
+        }
+        Ok(pieces)
+    }
+
+    /// The bytes from the tile's first element to the first that its mask rules out.
+    fn limit(&mut self, bound: &Bound, scale: i64) -> Result<Reg> {
+        let first = self.element(bound.first, Layout::in_registers(self.analysis.sources.bits(bound.first)), 0)?;
+        let end = self.element(bound.end, Layout::in_registers(self.analysis.sources.bits(bound.end)), 0)?;
+        let end = self.b.binary(Binary::MaxSI, end, first);
+        let live = self.b.binary(Binary::SubI, end, first);
+        let live = self.b.with_constant(Binary::MinUI, live, bound.extent);
+        let live = self.b.resize(live, Element::I32, Cast::ExtUI);
+        Ok(self.b.with_constant(Binary::MulI, live, bound.pitch * scale))
+    }
+}

@@ -1,0 +1,321 @@
+//! Chooses a layout for every held tile, and for every op that works on tiles.
+//!
+//! Tiles that meet in an element-wise op or a loop form a *class* with one layout. The largest classes choose first,
+//! to suit their loads and reductions. The smaller ones that they broadcast from or reduce to then follow, so that
+//! data rarely has to move between threads.
+
+use super::access::Analysis;
+use super::layout::{Layout, Slot, Workgroup, axis_bits, mask_of, other_bits};
+use crate::tile::{Block, Op, OpKind, Value};
+use std::collections::{HashMap, HashSet};
+
+/// A wave's lanes should cover this many adjacent bytes before they spread along other axes.
+const CACHE_LINE_BYTES: u32 = 128;
+/// Lanes keep off a reduced axis up to this many bits long. Past that, what is broadcast along it would fill the
+/// registers.
+const SHORT_AXIS_BITS: u32 = 8;
+
+/// How a class would like its bits arranged.
+#[derive(Clone, Debug, Default)]
+struct Preference {
+    /// The contiguous bits of its first access.
+    run: Vec<usize>,
+    vector_bits: usize,
+    element_bytes: u32,
+    /// The bits that are reduced or scanned.
+    combined: u32,
+}
+
+impl Preference {
+    fn absorb(&mut self, other: &Self) {
+        self.combined |= other.combined;
+        if self.run.is_empty() {
+            *self = Self { combined: self.combined, ..other.clone() };
+        } else if self.run.first() == other.run.first() {
+            self.vector_bits = self.vector_bits.max(other.vector_bits);
+            self.element_bytes = self.element_bytes.min(other.element_bytes);
+            if other.run.len() > self.run.len() {
+                self.run.clone_from(&other.run);
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+struct Class {
+    parent: usize,
+    bits: usize,
+    preference: Preference,
+    /// Operands that are wanted in this layout and are not of the class.
+    derived: Vec<Value>,
+    /// Classes whose bit `n` follows this one's `bits[n]`.
+    followers: Vec<(usize, Vec<usize>)>,
+    layout: Option<Layout>,
+}
+
+pub struct Plan<'a> {
+    analysis: &'a Analysis<'a>,
+    workgroup: Workgroup,
+    deterministic: bool,
+    /// One for each value, then one for each op in `ops`.
+    classes: Vec<Class>,
+    ops: HashMap<*const Op, usize>,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(analysis: &'a Analysis<'a>, workgroup: Workgroup, deterministic: bool) -> Self {
+        let mut plan = Self { analysis, workgroup, deterministic, classes: Vec::new(), ops: HashMap::new() };
+        for number in 0..analysis.kernel.types.len() {
+            plan.add_class(analysis.sources.bits(Value(number as u32)));
+        }
+        plan.connect(&analysis.kernel.body);
+        plan.assign();
+        plan
+    }
+
+    /// The layout of a held tile, or a good one for a derived tile.
+    pub fn home(&self, value: Value) -> Layout {
+        self.layout(value.0 as usize)
+    }
+
+    /// The layout in which an op takes its operands.
+    pub fn of_op(&self, op: &Op) -> Layout {
+        self.ops.get(&std::ptr::from_ref(op)).map_or(Layout::in_registers(0), |&class| self.layout(class))
+    }
+
+    /// The layout in which a load or store runs. It leaves its class's if that would scatter every lane.
+    pub fn of_access(&self, op: &Op) -> Layout {
+        let (layout, preference) = (self.of_op(op), self.preference_of(op));
+        let sources = &self.analysis.sources;
+        let free = op.kind.access().is_some_and(|access| {
+            sources.is_free(access.offset) && access.mask.is_none_or(|mask| sources.is_free(mask))
+        });
+        let worth_moving = preference.run.len() >= 4 && layout.registers() >= 4;
+        if free && worth_moving && !self.follows_run(layout, &preference) {
+            self.arrange(layout.bits(), &preference)
+        } else {
+            layout
+        }
+    }
+
+    /// Whether a wave holds whole 32-byte sectors, with the start of each in one thread or in neighbouring lanes.
+    fn follows_run(&self, layout: Layout, preference: &Preference) -> bool {
+        let is_near = |&(place, &bit): &(usize, &usize)| match layout.slot(bit) {
+            Slot::Register => bit == place && place < 4,
+            Slot::Thread(held) => held < self.workgroup.lane_bits,
+        };
+        let covered = preference.run.iter().enumerate().take_while(is_near).count();
+        let own = self.arrange(layout.bits(), preference);
+        preference.element_bytes << covered >= 32
+            || preference.run.iter().take(3).all(|&bit| own.slot(bit) == layout.slot(bit))
+    }
+
+    fn layout(&self, class: usize) -> Layout {
+        let class = &self.classes[self.root(class)];
+        class.layout.unwrap_or_else(|| self.arrange(class.bits, &class.preference))
+    }
+
+    fn add_class(&mut self, bits: usize) -> usize {
+        self.classes.push(Class { parent: self.classes.len(), bits, ..Class::default() });
+        self.classes.len() - 1
+    }
+
+    fn root(&self, mut class: usize) -> usize {
+        while self.classes[class].parent != class {
+            class = self.classes[class].parent;
+        }
+        class
+    }
+
+    /// Puts each of `values` in the class, or notes that it is derived in the class's layout.
+    fn join(&mut self, class: usize, values: impl IntoIterator<Item = Value>) {
+        for value in values.into_iter().filter(|&value| self.analysis.sources.bits(value) > 0) {
+            let (first, second) = (self.root(class), self.root(value.0 as usize));
+            // The older class stays the root, which keeps chains short and the first access's preference.
+            let (kept, merged) = (first.min(second), first.max(second));
+            if self.analysis.sources.is_derived(value) {
+                self.classes[first].derived.push(value);
+            } else if kept != merged {
+                let merged = std::mem::replace(&mut self.classes[merged], Class { parent: kept, ..Class::default() });
+                let kept = &mut self.classes[kept];
+                kept.preference.absorb(&merged.preference);
+                kept.derived.extend(merged.derived);
+                kept.followers.extend(merged.followers);
+            }
+        }
+    }
+
+    fn lead(&mut self, leader: usize, follower: usize, bits: Vec<usize>) {
+        let leader = self.root(leader);
+        self.classes[leader].followers.push((follower, bits));
+    }
+
+    fn preference_of(&self, op: &Op) -> Preference {
+        match &op.kind {
+            OpKind::Load { access, .. } | OpKind::Store { access, .. } | OpKind::Atomic { access, .. } => {
+                let element = self.analysis.moved(op);
+                let vector = self.analysis.vector(access, element);
+                let vector_bits = if matches!(op.kind, OpKind::Atomic { .. }) { 0 } else { vector.len() };
+                Preference {
+                    run: self.analysis.run(access, element),
+                    vector_bits,
+                    element_bytes: element.bytes(),
+                    combined: 0,
+                }
+            }
+            OpKind::Reduce { inputs, axis, .. } | OpKind::Scan { inputs, axis, .. } => {
+                let combined = mask_of(axis_bits(&self.analysis.kernel.type_of(inputs[0]).shape, *axis));
+                Preference { combined, ..Preference::default() }
+            }
+            _ => Preference::default(),
+        }
+    }
+
+    fn connect(&mut self, block: &Block) {
+        for op in &block.ops {
+            let results = op.results.iter().copied();
+            match &op.kind {
+                _ if op.results.first().is_some_and(|&result| self.analysis.sources.is_derived(result)) => {}
+                OpKind::If { then, otherwise, .. } => self.carry(&op.results, &[&then.yields, &otherwise.yields]),
+                OpKind::For { starts, body, .. } => {
+                    self.carry(&op.results, &[starts, &body.arguments[1..], &body.yields])
+                }
+                OpKind::While { starts, before, after } => {
+                    self.carry(&before.arguments, &[starts, &after.yields]);
+                    self.carry(&op.results, &[&before.yields[1..], &after.arguments]);
+                }
+                OpKind::View { .. } | OpKind::Reshape(_) => self.connect_view(op.results[0]),
+                OpKind::Reduce { axis, .. } | OpKind::Slice { axis, .. } => {
+                    let inputs = op.kind.operands();
+                    let kept = other_bits(&self.analysis.kernel.type_of(inputs[0]).shape, *axis);
+                    let class = self.add_op(op, self.analysis.sources.bits(inputs[0]), inputs);
+                    self.join(op.results[0].0 as usize, results);
+                    self.lead(class, op.results[0].0 as usize, kept);
+                }
+                OpKind::Gather { indices, .. } => self.join(op.results[0].0 as usize, indices.iter().copied()),
+                OpKind::Fold { start, .. } => self.join(op.results[0].0 as usize, [*start]),
+                _ => {
+                    self.add_op(op, self.analysis.op_bits(op), op.kind.operands().into_iter().chain(results));
+                }
+            }
+            if matches!(op.kind, OpKind::If { .. } | OpKind::For { .. } | OpKind::While { .. }) {
+                op.kind.blocks().into_iter().for_each(|inner| self.connect(inner));
+            }
+        }
+    }
+
+    fn add_op(&mut self, op: &Op, bits: usize, values: impl IntoIterator<Item = Value>) -> usize {
+        let class = self.add_class(bits);
+        self.classes[class].preference = self.preference_of(op);
+        self.ops.insert(op, class);
+        self.join(class, values);
+        class
+    }
+
+    fn carry(&mut self, values: &[Value], others: &[&[Value]]) {
+        for (place, value) in values.iter().enumerate() {
+            self.join(value.0 as usize, others.iter().map(|list| list[place]));
+        }
+    }
+
+    fn connect_view(&mut self, view: Value) {
+        let Some((source, bits)) = self.analysis.sources.viewed(view) else { return };
+        let same_size = bits.len() == self.analysis.sources.bits(view);
+        if same_size && bits.is_sorted() {
+            return self.join(view.0 as usize, [source]);
+        }
+        if same_size {
+            let inverse = (0..bits.len()).filter_map(|bit| bits.iter().position(|&own| own == bit)).collect();
+            self.lead(source.0 as usize, view.0 as usize, inverse);
+        }
+        self.lead(view.0 as usize, source.0 as usize, bits);
+    }
+
+    fn assign(&mut self) {
+        for class in 0..self.classes.len() {
+            self.classes[class].parent = self.root(class);
+        }
+        let is_held = |class: usize| {
+            class >= self.analysis.kernel.types.len() || !self.analysis.sources.is_derived(Value(class as u32))
+        };
+        let mut roots: Vec<_> = (0..self.classes.len())
+            .filter(|&class| self.classes[class].parent == class && self.classes[class].bits > 0 && is_held(class))
+            .collect();
+        roots.sort_by_key(|&root| (usize::MAX - self.classes[root].bits, self.classes[root].preference.run.is_empty()));
+        // Classes of one size that run the same way share a layout: what one reduces to, another often broadcasts.
+        let mut pools: Vec<(usize, Preference)> = Vec::new();
+        let mut pool_of = Vec::new();
+        for &root in &roots {
+            let Class { bits, preference, .. } = &self.classes[root];
+            let suits = |(size, pool): &(usize, Preference)| {
+                size == bits && (preference.run.is_empty() || preference.run.first() == pool.run.first())
+            };
+            let pool = pools.iter().position(suits).unwrap_or(pools.len());
+            if pool == pools.len() {
+                pools.push((*bits, Preference::default()));
+            }
+            pools[pool].1.absorb(preference);
+            pool_of.push(pool);
+        }
+        let mut derived_in = HashSet::new();
+        for (root, pool) in roots.into_iter().zip(pool_of) {
+            let (bits, preference) = &pools[pool];
+            let layout = self.classes[root].layout.unwrap_or_else(|| self.arrange(*bits, preference));
+            self.classes[root].layout = Some(layout);
+            for (follower, followed) in std::mem::take(&mut self.classes[root].followers) {
+                self.suggest(follower, layout.pick(&followed), *bits);
+            }
+            let mut wanted: Vec<_> = self.classes[root].derived.iter().map(|&value| (value, layout)).collect();
+            while let Some((value, layout)) = wanted.pop() {
+                let sources = &self.analysis.sources;
+                if sources.is_free(value) || !derived_in.insert((value, layout)) {
+                } else if !sources.is_derived(value) {
+                    self.suggest(value.0 as usize, layout, *bits);
+                } else if let Some((source, followed)) = sources.viewed(value) {
+                    wanted.push((source, layout.pick(&followed)));
+                } else if let Some((_, operands)) = sources.applied(value) {
+                    wanted.extend(operands.iter().map(|&operand| (operand, layout)));
+                }
+            }
+        }
+    }
+
+    /// A class as large as its leader keeps the layout that its own accesses want.
+    fn suggest(&mut self, class: usize, layout: Layout, leader_bits: usize) {
+        let root = self.root(class);
+        let class = &mut self.classes[root];
+        if class.bits < leader_bits || class.preference.run.is_empty() {
+            class.layout.get_or_insert(layout);
+        }
+    }
+
+    fn arrange(&self, bits: usize, preference: &Preference) -> Layout {
+        let Workgroup { lane_bits, wave_bits } = self.workgroup;
+        let is_combined = |bit: &usize| preference.combined >> bit & 1 == 1;
+        let mut memory_order = preference.run.clone();
+        memory_order.extend((0..bits).filter(|bit| !preference.run.contains(bit)));
+        let mut vector_bits = preference.vector_bits;
+        if self.deterministic && memory_order.first().is_some_and(is_combined) {
+            // The fixed order starts with the three lowest bits, which is cheap only within a thread.
+            vector_bits = vector_bits.max(3);
+        }
+        let vector_bits = vector_bits.min(bits.saturating_sub(self.workgroup.thread_bits().into()));
+        let line_bits = (CACHE_LINE_BYTES / preference.element_bytes.max(1)).ilog2() as usize;
+        let adjacent = line_bits.min(preference.run.len()).saturating_sub(vector_bits);
+        let mut rest = memory_order[vector_bits..].to_vec();
+        if preference.combined.count_ones() <= SHORT_AXIS_BITS {
+            rest[adjacent..].sort_by_key(is_combined);
+        }
+        let mut lanes: Vec<_> = rest.drain(..rest.len().min(lane_bits.into())).collect();
+        lanes.sort_by_key(|bit| memory_order.iter().position(|own| own == bit));
+        // A wave takes one contiguous part, unless the fixed order needs the highest bits within a thread.
+        if !self.deterministic {
+            rest.reverse();
+        }
+        rest.sort_by_key(is_combined);
+        rest.truncate(wave_bits.into());
+        rest.sort_by_key(|bit| memory_order.iter().position(|own| own == bit));
+        let held = lanes.into_iter().chain(rest).zip(0..);
+        held.fold(Layout::in_registers(bits), |layout, (bit, thread_bit)| layout.with(bit, Slot::Thread(thread_bit)))
+    }
+}

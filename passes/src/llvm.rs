@@ -1,0 +1,309 @@
+//! Safe wrappers over the parts of LLVM's C API that turn IR into code for a GPU.
+
+mod lld;
+
+pub use lld::link_shared_object;
+
+use crate::error::{Error, ErrorKind, Result};
+use llvm_sys::analysis::{LLVMVerifierFailureAction, LLVMVerifyModule};
+use llvm_sys::core::*;
+use llvm_sys::error::{LLVMDisposeErrorMessage, LLVMGetErrorMessage};
+use llvm_sys::prelude::*;
+use llvm_sys::target::*;
+use llvm_sys::target_machine::*;
+use llvm_sys::transforms::pass_builder::*;
+use llvm_sys::{LLVMAttributeFunctionIndex, LLVMDiagnosticSeverity, LLVMLinkage};
+use std::cell::RefCell;
+use std::ffi::{CStr, CString, c_char, c_void};
+use std::ptr::null_mut;
+use std::sync::Once;
+
+/// A module, with its own context and the machine that it is for.
+pub struct Module {
+    context: LLVMContextRef,
+    module: LLVMModuleRef,
+    machine: LLVMTargetMachineRef,
+    /// Boxed, since the context's diagnostic handler points at it.
+    errors: Box<RefCell<Vec<String>>>,
+}
+
+// SAFETY: a module shares nothing with any other, since it owns its context.
+unsafe impl Send for Module {}
+
+/// A function of a `Module`, until the next pass runs.
+#[derive(Clone, Copy)]
+pub struct Function<'a> {
+    value: LLVMValueRef,
+    module: &'a Module,
+}
+
+#[derive(Clone, Copy)]
+pub enum Output {
+    Assembly,
+    Object,
+}
+
+fn c_string(text: &str) -> Result<CString> {
+    CString::new(text).map_err(|_| Error::invalid("a name holds a zero byte"))
+}
+
+/// # Safety
+/// `message` is null, or a string that LLVM has handed over.
+unsafe fn take_message(message: *mut c_char) -> String {
+    if message.is_null() {
+        return String::new();
+    }
+    unsafe {
+        let text = CStr::from_ptr(message).to_string_lossy().into_owned();
+        LLVMDisposeMessage(message);
+        text
+    }
+}
+
+/// Without a handler, LLVM would end the process at the first error.
+extern "C" fn record_error(diagnostic: LLVMDiagnosticInfoRef, errors: *mut c_void) {
+    // SAFETY: `errors` is the box of the module that owns the context, and outlives it.
+    unsafe {
+        if LLVMGetDiagInfoSeverity(diagnostic) == LLVMDiagnosticSeverity::LLVMDSError
+            && let Ok(mut errors) = (*errors.cast::<RefCell<Vec<String>>>()).try_borrow_mut()
+        {
+            errors.push(take_message(LLVMGetDiagInfoDescription(diagnostic)));
+        }
+    }
+}
+
+fn register_targets() {
+    static ONCE: Once = Once::new();
+    // SAFETY: these only add to LLVM's registries, and run once.
+    ONCE.call_once(|| unsafe {
+        LLVMInitializeAMDGPUTargetInfo();
+        LLVMInitializeAMDGPUTarget();
+        LLVMInitializeAMDGPUTargetMC();
+        LLVMInitializeAMDGPUAsmPrinter();
+        LLVMInitializeAMDGPUAsmParser();
+        LLVMInitializeNVPTXTargetInfo();
+        LLVMInitializeNVPTXTarget();
+        LLVMInitializeNVPTXTargetMC();
+        LLVMInitializeNVPTXAsmPrinter();
+    });
+}
+
+impl Module {
+    /// Parses and verifies `text`.
+    pub fn parse(text: &str, triple: &str, processor: &str, features: &str) -> Result<Self> {
+        register_targets();
+        let (c_triple, processor, features) = (c_string(triple)?, c_string(processor)?, c_string(features)?);
+        // SAFETY: every pointer is a live string or comes from LLVM, and `Drop` frees what is not null.
+        unsafe {
+            let (mut target, mut message) = (null_mut(), null_mut());
+            if LLVMGetTargetFromTriple(c_triple.as_ptr(), &mut target, &mut message) != 0 {
+                return Err(Error::new(ErrorKind::Environment, take_message(message)));
+            }
+            let machine = LLVMCreateTargetMachine(
+                target,
+                c_triple.as_ptr(),
+                processor.as_ptr(),
+                features.as_ptr(),
+                LLVMCodeGenOptLevel::LLVMCodeGenLevelDefault,
+                LLVMRelocMode::LLVMRelocPIC,
+                LLVMCodeModel::LLVMCodeModelDefault,
+            );
+            LLVMSetTargetMachineAsmVerbosity(machine, 1);
+            let mut own = Self { context: LLVMContextCreate(), module: null_mut(), machine, errors: Box::default() };
+            LLVMContextSetDiagnosticHandler(
+                own.context,
+                Some(record_error),
+                std::ptr::from_ref(&*own.errors).cast_mut().cast(),
+            );
+            let layout = LLVMCreateTargetDataLayout(machine);
+            let layout_text = take_message(LLVMCopyStringRepOfTargetData(layout));
+            LLVMDisposeTargetData(layout);
+            let text = format!("target triple = \"{triple}\"\ntarget datalayout = \"{layout_text}\"\n{text}");
+            let buffer =
+                LLVMCreateMemoryBufferWithMemoryRangeCopy(text.as_ptr().cast(), text.len(), c"red-opt".as_ptr());
+            let failed =
+                llvm_sys::ir_reader::LLVMParseIRInContext2(own.context, buffer, &mut own.module, &mut message) != 0;
+            LLVMDisposeMemoryBuffer(buffer);
+            if failed
+                || LLVMVerifyModule(own.module, LLVMVerifierFailureAction::LLVMReturnStatusAction, &mut message) != 0
+            {
+                return Err(Error::internal(format!(
+                    "LLVM refused the IR made for this kernel: {}",
+                    take_message(message)
+                )));
+            }
+            take_message(message);
+            Ok(own)
+        }
+    }
+
+    fn check(&self, what: &str) -> Result<()> {
+        match self.errors.take().first() {
+            Some(message) => Err(Error::unsupported(format!("{what}: {message}"))),
+            None => Ok(()),
+        }
+    }
+
+    /// Adds the functions of a bitcode library that this module needs, and reads no others.
+    /// Gives the names of those that it declares with another type than the library's.
+    pub fn link_library(&mut self, bitcode: &[u8]) -> Result<Vec<String>> {
+        // SAFETY: the library takes the buffer, and the link takes the library.
+        unsafe {
+            let buffer =
+                LLVMCreateMemoryBufferWithMemoryRangeCopy(bitcode.as_ptr().cast(), bitcode.len(), c"".as_ptr());
+            let mut library = null_mut();
+            if llvm_sys::bit_reader::LLVMGetBitcodeModuleInContext2(self.context, buffer, &mut library) != 0 {
+                self.check("cannot read it")?;
+                return Err(Error::unsupported("it is not LLVM bitcode"));
+            }
+            LLVMSetTarget(library, LLVMGetTarget(self.module));
+            LLVMSetDataLayout(library, LLVMGetDataLayoutStr(self.module));
+            let mut mismatched = Vec::new();
+            for function in self.functions_of(library).filter(|function| function.is_defined()) {
+                if LLVMGetLinkage(function.value) == LLVMLinkage::LLVMExternalLinkage {
+                    LLVMSetLinkage(function.value, LLVMLinkage::LLVMLinkOnceODRLinkage);
+                }
+                let name = function.name();
+                let declared = LLVMGetNamedFunctionWithLength(self.module, name.as_ptr().cast(), name.len());
+                if !declared.is_null() && LLVMGlobalGetValueType(declared) != LLVMGlobalGetValueType(function.value) {
+                    mismatched.push(name);
+                }
+            }
+            llvm_sys::linker::LLVMLinkModules2(self.module, library);
+            self.check("cannot link it").map(|()| mismatched)
+        }
+    }
+
+    /// # Safety
+    /// `module` is live for as long as the iterator.
+    unsafe fn functions_of(&self, module: LLVMModuleRef) -> impl Iterator<Item = Function<'_>> {
+        let live = |value: LLVMValueRef| (!value.is_null()).then_some(value);
+        let first = live(unsafe { LLVMGetFirstFunction(module) });
+        std::iter::successors(first, move |&value| live(unsafe { LLVMGetNextFunction(value) }))
+            .map(|value| Function { value, module: self })
+    }
+
+    pub fn functions(&self) -> impl Iterator<Item = Function<'_>> {
+        // SAFETY: the iterator borrows the module.
+        unsafe { self.functions_of(self.module) }
+    }
+
+    /// Makes every definition but `kept` private to the module.
+    pub fn internalize(&mut self, kept: &str) {
+        // SAFETY: the values are this module's.
+        unsafe {
+            for function in self.functions().filter(|function| function.is_defined() && function.name() != kept) {
+                LLVMSetLinkage(function.value, LLVMLinkage::LLVMInternalLinkage);
+            }
+            let mut global = LLVMGetFirstGlobal(self.module);
+            while !global.is_null() {
+                if LLVMIsDeclaration(global) == 0 && LLVMGetLinkage(global) != LLVMLinkage::LLVMAppendingLinkage {
+                    LLVMSetLinkage(global, LLVMLinkage::LLVMInternalLinkage);
+                }
+                global = LLVMGetNextGlobal(global);
+            }
+        }
+    }
+
+    pub fn run_passes(&mut self, pipeline: &str) -> Result<()> {
+        let pipeline = c_string(pipeline)?;
+        // SAFETY: no `Function` is borrowed while the module changes.
+        unsafe {
+            let options = LLVMCreatePassBuilderOptions();
+            let error = LLVMRunPasses(self.module, pipeline.as_ptr(), self.machine, options);
+            LLVMDisposePassBuilderOptions(options);
+            if !error.is_null() {
+                let message = LLVMGetErrorMessage(error);
+                let text = CStr::from_ptr(message).to_string_lossy().into_owned();
+                LLVMDisposeErrorMessage(message);
+                return Err(Error::internal(text));
+            }
+        }
+        self.check("LLVM cannot optimize this kernel")
+    }
+
+    pub fn text(&self) -> String {
+        // SAFETY: the module is live.
+        unsafe { take_message(LLVMPrintModuleToString(self.module)) }
+    }
+
+    /// Works on a copy, since code generation changes the IR.
+    pub fn generate(&self, output: Output) -> Result<Vec<u8>> {
+        let kind = match output {
+            Output::Assembly => LLVMCodeGenFileType::LLVMAssemblyFile,
+            Output::Object => LLVMCodeGenFileType::LLVMObjectFile,
+        };
+        // SAFETY: the buffer is read only on success, and copied before it is freed.
+        unsafe {
+            let (copy, mut message, mut buffer) = (LLVMCloneModule(self.module), null_mut(), null_mut());
+            let failed = LLVMTargetMachineEmitToMemoryBuffer(self.machine, copy, kind, &mut message, &mut buffer) != 0;
+            LLVMDisposeModule(copy);
+            if failed {
+                return Err(Error::internal(take_message(message)));
+            }
+            let bytes =
+                std::slice::from_raw_parts(LLVMGetBufferStart(buffer).cast(), LLVMGetBufferSize(buffer)).to_vec();
+            LLVMDisposeMemoryBuffer(buffer);
+            self.check("LLVM cannot generate code for this kernel").map(|()| bytes)
+        }
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        // SAFETY: the context frees the module with it.
+        unsafe {
+            LLVMContextDispose(self.context);
+            LLVMDisposeTargetMachine(self.machine);
+        }
+    }
+}
+
+impl Function<'_> {
+    pub fn name(self) -> String {
+        let mut length = 0;
+        // SAFETY: LLVM gives the name's start and length.
+        unsafe {
+            let start = LLVMGetValueName2(self.value, &mut length);
+            String::from_utf8_lossy(std::slice::from_raw_parts(start.cast(), length)).into_owned()
+        }
+    }
+
+    pub fn is_defined(self) -> bool {
+        // SAFETY: the value is a function.
+        unsafe { LLVMIsDeclaration(self.value) == 0 }
+    }
+
+    pub fn instruction_count(self) -> usize {
+        let mut count = 0;
+        // SAFETY: each list is walked until its null end.
+        unsafe {
+            let mut block = LLVMGetFirstBasicBlock(self.value);
+            while !block.is_null() {
+                let mut instruction = LLVMGetFirstInstruction(block);
+                while !instruction.is_null() {
+                    (count, instruction) = (count + 1, LLVMGetNextInstruction(instruction));
+                }
+                block = LLVMGetNextBasicBlock(block);
+            }
+        }
+        count
+    }
+
+    /// Has the next `always-inline` pass inline it, or not. A function that must not be inlined stays so.
+    pub fn set_inlined(self, inlined: bool) {
+        // SAFETY: the value is a function, and the names are those of attributes without a value.
+        unsafe {
+            let [always, never] = ["alwaysinline", "noinline"]
+                .map(|name| LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()));
+            LLVMRemoveEnumAttributeAtIndex(self.value, LLVMAttributeFunctionIndex, always);
+            if inlined && LLVMGetEnumAttributeAtIndex(self.value, LLVMAttributeFunctionIndex, never).is_null() {
+                LLVMAddAttributeAtIndex(
+                    self.value,
+                    LLVMAttributeFunctionIndex,
+                    LLVMCreateEnumAttribute(self.module.context, always, 0),
+                );
+            }
+        }
+    }
+}
