@@ -11,8 +11,9 @@ use std::marker::PhantomData;
 // SAFETY, for this whole file: each handle is not null and points into IR that lives, unchanged, for `'a`. Each
 // getter of one kind of type or attribute follows the test for that kind, and each index is below its count.
 
+/// An op, and the op whose name and attributes it has. They differ for a call to a helper that holds one op.
 #[derive(Clone, Copy)]
-pub(super) struct Node<'a>(MlirOperation, PhantomData<&'a ()>);
+pub(super) struct Node<'a>(MlirOperation, MlirOperation, PhantomData<&'a ()>);
 
 #[derive(Clone, Copy)]
 pub(super) struct Body<'a>(MlirBlock, PhantomData<&'a ()>);
@@ -42,15 +43,33 @@ fn ssas<'a>(count: isize, get: impl Fn(isize) -> MlirValue) -> Vec<Ssa<'a>> {
 
 impl<'a> Node<'a> {
     pub fn new(operation: OperationRef<'_, 'a>) -> Self {
-        Self(operation.to_raw(), PhantomData)
+        Self(operation.to_raw(), operation.to_raw(), PhantomData)
     }
 
     fn from_raw(raw: MlirOperation) -> Option<Self> {
-        (!raw.ptr.is_null()).then_some(Self(raw, PhantomData))
+        (!raw.ptr.is_null()).then_some(Self(raw, raw, PhantomData))
+    }
+
+    fn through_helper(self) -> Self {
+        self.helpers_op().map_or(self, |inner| Self(self.0, inner.0, PhantomData))
+    }
+
+    /// For a call to an `llvm.func` that only applies one op to its arguments: that op.
+    fn helpers_op(self) -> Option<Self> {
+        let callee = (self.name() == "llvm.call").then(|| self.text("callee"))??;
+        let parent = |node: &Self| Self::from_raw(unsafe { mlirOperationGetParentOperation(node.0) });
+        let module = std::iter::successors(parent(&self), parent).find(|node| node.name() == "builtin.module")?;
+        let helper =
+            module.bodies().pop()?.plain_nodes().find(|node| node.text("sym_name").as_ref() == Some(&callee))?;
+        let body = helper.bodies().pop()?;
+        let [inner, end] = body.plain_nodes().take(3).collect::<Vec<_>>()[..] else { return None };
+        let is_wrapped = matches!(inner.name(), "llvm.atomicrmw" | "llvm.cmpxchg" | "llvm.fence" | "llvm.intr.assume");
+        let passes_through = inner.operands() == body.arguments() && end.operands() == inner.results();
+        (is_wrapped && end.name() == "llvm.return" && passes_through).then_some(inner)
     }
 
     pub fn name(self) -> &'a str {
-        std::str::from_utf8(unsafe { bytes(mlirIdentifierStr(mlirOperationGetName(self.0))) }).unwrap_or_default()
+        std::str::from_utf8(unsafe { bytes(mlirIdentifierStr(mlirOperationGetName(self.1))) }).unwrap_or_default()
     }
 
     pub fn origin(self) -> Origin {
@@ -101,7 +120,7 @@ impl<'a> Node<'a> {
     }
 
     pub fn attribute(self, name: &str) -> Option<Attr<'a>> {
-        Attr::from_raw(unsafe { mlirOperationGetAttributeByName(self.0, string_ref(name)) })
+        Attr::from_raw(unsafe { mlirOperationGetAttributeByName(self.1, string_ref(name)) })
     }
 
     pub fn argument_attribute(self, argument: usize, name: &str) -> Option<Attr<'a>> {
@@ -155,6 +174,10 @@ impl<'a> Body<'a> {
     }
 
     pub fn nodes(self) -> impl Iterator<Item = Node<'a>> {
+        self.plain_nodes().map(Node::through_helper)
+    }
+
+    fn plain_nodes(self) -> impl Iterator<Item = Node<'a>> {
         std::iter::successors(Node::from_raw(unsafe { mlirBlockGetFirstOperation(self.0) }), |node| node.next())
     }
 

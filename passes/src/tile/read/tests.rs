@@ -1,6 +1,7 @@
 use crate::error::{ErrorKind, Result};
-use crate::mlir;
+use crate::input::Source;
 use crate::tile::{Kernel, read};
+use crate::{mlir, pipeline};
 use melior::ir::BlockLike;
 
 /// `body` starts on line 4.
@@ -11,6 +12,14 @@ fn kernel(body: &str) -> Result<Kernel> {
                      %nx: i32, %ny: i32, %nz: i32, %x: i32, %y: i32, %z: i32) {{
         {body}
         return
+        }}
+        llvm.func internal @add(%p: !llvm.ptr, %a: i32) -> i32 {{
+          %0 = llvm.atomicrmw add %p, %a monotonic : !llvm.ptr, i32
+          llvm.return %0 : i32
+        }}
+        llvm.func internal @add_and_keep(%p: !llvm.ptr, %a: i32) -> i32 {{
+          %0 = llvm.atomicrmw add %p, %a monotonic : !llvm.ptr, i32
+          llvm.return %a : i32
         }}"
     );
     let context = mlir::context();
@@ -188,4 +197,25 @@ fn other_forms_are_refused_where_they_stand() {
         assert!(error.message().contains(expected), "{error}");
         assert_eq!((error.kind(), error.origin().input.as_ref().unwrap().line), (ErrorKind::Unsupported, 4));
     }
+}
+
+#[test]
+fn printed_linalg_reads_as_the_same_kernel() {
+    insta::glob!("../../../../bench/kernels", "*.ttir", |path| {
+        let read = |source: &Source| pipeline::read_kernel(source, &Default::default()).unwrap().to_string();
+        let ttir = Source::read(path).unwrap();
+        let linalg = pipeline::linalg(&ttir, &Default::default()).unwrap();
+        assert_eq!(read(&Source::new("linalg", linalg).unwrap()), read(&ttir));
+    });
+}
+
+#[test]
+fn a_call_to_a_helper_is_its_one_op() {
+    let through = |op: &str| {
+        let pointer = "%wide = arith.extsi %n : i32 to i64\n%p = llvm.inttoptr %wide : i64 to !llvm.ptr";
+        kernel(&format!("{pointer}\n%0 = {op}")).map(|kernel| kernel.to_string())
+    };
+    let bare = through("llvm.atomicrmw add %p, %x monotonic : !llvm.ptr, i32").unwrap();
+    assert_eq!(through("llvm.call @add(%p, %x) : (!llvm.ptr, i32) -> i32").unwrap(), bare);
+    assert!(through("llvm.call @add_and_keep(%p, %x) : (!llvm.ptr, i32) -> i32").is_err());
 }
