@@ -2,7 +2,7 @@
 
 use crate::cross_lane::Uniform;
 use crate::registers::{Registers, SCC, VCC};
-use crate::syntax::{Statement, integer};
+use crate::syntax::{Statement, Value, integer};
 use crate::waits::Queue;
 
 #[derive(Clone, Copy, Debug)]
@@ -84,6 +84,9 @@ impl Control {
                 let counts = [(Queue::VectorMemory, vector), (Queue::Lds, shared), (Queue::ScalarMemory, shared)];
                 Some(Self::Wait(counts.iter().filter_map(|&(queue, count)| Some((queue, count? as u64))).collect()))
             }
+            "waitcnt_vmcnt" if first?.value == Value::Nothing => {
+                wait(Queue::VectorMemory, statement.operands.get(1)?.immediate()?)
+            }
             "wait_loadcnt" => wait(Queue::VectorMemory, immediate?),
             "wait_dscnt" => wait(Queue::Lds, immediate?),
             "wait_kmcnt" => wait(Queue::ScalarMemory, immediate?),
@@ -99,6 +102,12 @@ impl Control {
             "sleep" => Some(Self::Sleep),
             "endpgm" => Some(Self::End),
             "trap" | "sethalt" => Some(Self::Trap),
+            // gfx10 tells the hardware where scratch memory is; here it is always in one place.
+            "setreg_b32"
+                if ["HW_REG_FLAT_SCR_LO)", "HW_REG_FLAT_SCR_HI)"].iter().any(|name| statement.has("hwreg", name)) =>
+            {
+                statement.take("hwreg").map(|_| Self::Nothing)
+            }
             "setreg_b32" | "setreg_imm32_b32" => {
                 let (shift, bits) = mode_field(statement)?;
                 Some(Self::SetMode { shift, bits, value: Uniform::new(&first?)? })

@@ -179,6 +179,10 @@ impl<'a> Statement<'a> {
         Some(self.modifiers.remove(position).1)
     }
 
+    pub fn has(&self, name: &str, value: &str) -> bool {
+        self.modifiers.contains(&(name, value))
+    }
+
     pub fn take_flag(&mut self, name: &str) -> bool {
         self.take(name).is_some()
     }

@@ -100,6 +100,9 @@ fn vector(name: &Name, statement: &mut Statement<'_>, family: Family) -> Option<
     match name.stem.as_str() {
         "cndmask" if operands.len() == 3 => operation.implicit = Some(Implicit::Scalar(VCC)),
         "bitop3" => operation.implicit = Some(Implicit::Constant(statement.take_integer("bitop3").unwrap_or(0) as u64)),
+        "dot4_iu8" | "dot8_iu4" => {
+            operation.implicit = Some(Implicit::Constant(statement.take_bits("neg_lo").unwrap_or(0).into()));
+        }
         _ => {}
     }
     let shown = operation.sources.len() - usize::from(operation.implicit.is_some());

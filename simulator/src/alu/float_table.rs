@@ -12,7 +12,10 @@ pub fn lookup(name: &Name) -> Option<Operation> {
     if let Some(test) = stem.strip_prefix("cmp_").or(stem.strip_prefix("cmpx_")) {
         compare(test, source)
     } else if result == source {
-        arithmetic(stem, result).or_else(|| Some(selection(stem, result)?.exact())).or_else(|| function(stem, result))
+        arithmetic(stem, result)
+            .or_else(|| Some(selection(stem, result)?.exact()))
+            .or_else(|| function(stem, result))
+            .or_else(|| dot(stem, result, source))
     } else {
         convert(stem, result, source).map(Operation::exact).or_else(|| dot(stem, result, source))
     }
@@ -37,11 +40,13 @@ fn arithmetic(stem: &str, t: Type) -> Option<Operation> {
             operation!(t, |a: t as f64, b: t as f64| if a == 0.0 || b == 0.0 { 0.0 } else { a * b })
         }
         ("fma", F64) => operation!(t, |a: t as f64, b: t as f64, c: t as f64| a.mul_add(b, c)),
-        ("fma" | "fmaak" | "fmamk", _) => operation!(t, |a: t as f64, b: t as f64, c: t as f64| narrow_fma(a, b, c)),
+        ("fma" | "fmaak" | "fmamk", _) | ("fma_legacy", Type::Small(_)) => {
+            operation!(t, |a: t as f64, b: t as f64, c: t as f64| narrow_fma(a, b, c))
+        }
         ("mad" | "madak" | "madmk", F32) => operation!(t, |a: t as f64, b: t as f64, c: t as f64| {
             flush(flush(single(flush(a) * flush(b))) + flush(c))
         }),
-        ("mad" | "madak" | "madmk", _) => {
+        ("mad" | "madak" | "madmk" | "mad_legacy", Type::Small(_)) => {
             operation!(t, |a: t as f64, b: t as f64, c: t as f64| {
                 let flush = |value| float::flush(value, float::F16.smallest_normal());
                 flush(flush(float::F16.decode(float::F16.nearest(flush(a) * flush(b)))) + flush(c))
@@ -67,7 +72,9 @@ fn arithmetic(stem: &str, t: Type) -> Option<Operation> {
         })
         .with(Implicit::Scalar(VCC)),
         ("div_fixup", F64) => operation!(t, |a: t as f64, b: t as f64, c: t as f64| DOUBLE.fix_up(a, b, c)),
-        ("div_fixup", _) => operation!(t, |a: t as f64, b: t as f64, c: t as f64| SINGLE.fix_up(a, b, c)),
+        ("div_fixup" | "div_fixup_legacy", _) => {
+            operation!(t, |a: t as f64, b: t as f64, c: t as f64| SINGLE.fix_up(a, b, c))
+        }
         ("trig_preop", F64) => operation!(t, |a: t as f64, b: U32 as u32| division::two_over_pi_segment(a, b)),
         _ => return None,
     })

@@ -60,6 +60,24 @@ fn arithmetic(stem: &str, r: Type, t: Type) -> Option<Operation> {
             fields(a, b, bits).map(|(a, b)| a.abs_diff(b)).sum::<u64>() + c
         })
         .with(Implicit::Constant(t.bits().into())),
+        // The last source has a bit for each operand that is signed.
+        "dot4_iu8" => {
+            operation!(r, |a: U32 as u64, b: U32 as u64, c: r as i64, signs: U32 as u64| mixed_dot(a, b, 8, signs) + c)
+        }
+        "dot8_iu4" => {
+            operation!(r, |a: U32 as u64, b: U32 as u64, c: r as i64, signs: U32 as u64| mixed_dot(a, b, 4, signs) + c)
+        }
+        "sat_pk" => {
+            let packed = Unsigned(16);
+            operation!(packed, |a: U32 as u32| u32::from_le_bytes([a, a >> 16, 0, 0].map(|half| (half as i16).clamp(0, 255) as u8)))
+        }
+        "ashr_pk" => {
+            let (packed, lowest) = (Unsigned(16), if r == Signed(8) { -128i64 } else { 0 });
+            operation!(packed, |a: t as i64, b: t as i64, shift: U32 as u32, lowest: I32 as i64| {
+                u32::from(u16::from_le_bytes([a, b].map(|value| (value >> (shift & 31)).clamp(lowest, lowest + 255) as u8)))
+            })
+            .with(Implicit::Constant(lowest as u64))
+        }
         "dot2" | "dot4" | "dot8" if r == U32 => {
             operation!(r, |a: U32 as u64, b: U32 as u64, c: r as u64, bits: U32 as u32| {
                 fields(a, b, bits).map(|(a, b)| a * b).sum::<u64>() + c
@@ -88,7 +106,12 @@ fn fields(a: u64, b: u64, bits: u32) -> impl Iterator<Item = (u64, u64)> {
 }
 
 fn signed_dot(a: u64, b: u64, bits: u32) -> i64 {
-    fields(a, b, bits).map(|(a, b)| sign_extend(a, bits) as i64 * sign_extend(b, bits) as i64).sum()
+    mixed_dot(a, b, bits, 0b11)
+}
+
+fn mixed_dot(a: u64, b: u64, bits: u32, signs: u64) -> i64 {
+    let extend = |value: u64, sign: u64| if signs & sign != 0 { sign_extend(value, bits) } else { value } as i64;
+    fields(a, b, bits).map(|(a, b)| extend(a, 1) * extend(b, 2)).sum()
 }
 
 /// The type that keeps only the bits of a shift count that matter to `shifted`.

@@ -1,0 +1,61 @@
+//! Damaged code objects are refused or run, and never crash or hang. `RED_FUZZ_FILES` sets how many are tried, and
+//! `RED_FUZZ_SEED` which.
+
+use crate::launches::CALLS_AND_IDS;
+use crate::toolchain::{CHIPS, Random, compile, run};
+use red_simulator::{CodeObject, ErrorKind, Launch};
+use std::collections::HashSet;
+
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |text| text.parse().unwrap())
+}
+
+/// The bytes of the executable segment.
+fn code(object: &[u8]) -> std::ops::Range<usize> {
+    let field = |offset: usize| u64::from_le_bytes(*object[offset..].first_chunk().unwrap()) as usize;
+    let header = (field(32)..).step_by(56).find(|&header| object[header + 4] & 1 != 0).unwrap();
+    field(header + 8)..field(header + 8) + field(header + 32)
+}
+
+fn damage(object: &[u8], random: &mut Random) -> Vec<u8> {
+    let (mut bytes, code) = (object.to_vec(), code(object));
+    for _ in 0..1 + random.below(3) {
+        let range = if random.below(2) == 0 { code.clone() } else { 0..bytes.len() - 8 };
+        let position = range.start + random.below(range.len());
+        let word = &mut bytes[position & !3..];
+        match random.below(5) {
+            0 => word[..4].copy_from_slice(&[0, u32::MAX, 1 << 31, 1 << 20][random.below(4)].to_le_bytes()),
+            1 => word[..8].copy_from_slice(&random.bits().to_le_bytes()),
+            2 => word[position % 4] = random.bits() as u8,
+            _ => word[position % 4] ^= 1 << random.below(8),
+        }
+    }
+    if random.below(50) == 0 {
+        bytes.truncate(random.below(bytes.len()));
+    }
+    bytes
+}
+
+#[test]
+fn damaged_objects_never_crash_or_hang() {
+    let objects = CHIPS.map(|chip| compile(chip, &[], CALLS_AND_IDS));
+    let mut launch = Launch::new([1, 1, 1], 40);
+    launch.instruction_limit = Some(5000);
+    let (first, mut outcomes) = (setting("RED_FUZZ_SEED", 0), HashSet::new());
+    for seed in first..first + setting("RED_FUZZ_FILES", 2000) {
+        let bytes = damage(&objects[seed as usize % objects.len()], &mut Random(seed));
+        let outcome =
+            std::panic::catch_unwind(|| run(&bytes, &launch, &[0; 40])).unwrap_or_else(|_| panic!("seed {seed}"));
+        outcomes.insert(outcome.err().map(|error| error.kind()));
+    }
+    let reached = [None, Some(ErrorKind::BadCodeObject), Some(ErrorKind::Unsupported), Some(ErrorKind::OutOfBounds)];
+    assert!(reached.iter().all(|outcome| outcomes.contains(outcome)), "{outcomes:?}");
+}
+
+#[test]
+fn other_files_are_refused() {
+    let host_program = std::fs::read(std::env::current_exe().unwrap()).unwrap();
+    for bytes in [&b""[..], b"\x7fELF", b".amdgcn_target", &host_program] {
+        assert_eq!(CodeObject::load(bytes).unwrap_err().kind(), ErrorKind::BadCodeObject);
+    }
+}

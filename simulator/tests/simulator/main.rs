@@ -1,0 +1,8 @@
+//! The simulator on code objects that LLVM's assembler and compiler make.
+
+mod checks;
+mod compiled;
+mod damaged;
+mod instructions;
+mod launches;
+mod toolchain;
