@@ -5,6 +5,7 @@ mod barriers;
 mod convergence;
 mod emit;
 mod facts;
+mod idle;
 mod lane;
 mod launch_info;
 mod layout;
@@ -12,6 +13,7 @@ mod libraries;
 mod lower;
 mod pieces;
 mod plan;
+mod regroup;
 mod sources;
 mod warps;
 
@@ -68,10 +70,14 @@ pub fn compile(kernel: &Kernel, options: &Options) -> Result<Compiled> {
 }
 
 fn compile_for(kernel: &Kernel, gpu: Gpu, options: &Options) -> Result<Compiled> {
-    let (chip, analysis) = (&gpu.chip, access::Analysis::new(kernel));
+    let chip = &gpu.chip;
+    let kernel =
+        &regroup::regroup(kernel, (!options.deterministic).then(|| warps::carried_bits(chip, options.num_warps)));
+    let analysis = access::Analysis::new(kernel);
     let waves = warps::choose(&analysis, chip, options.num_warps)?;
     let mut program = lower::lower(&analysis, chip, waves.played, options.deterministic)?;
     barriers::place(&mut program);
+    idle::retire_idle_waves(&mut program);
     pieces::serialize(&mut program, waves.real)?;
     convergence::verify(&program)?;
     let emitted = emit::emit(kernel, &program, chip, options);

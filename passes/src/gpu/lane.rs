@@ -126,6 +126,8 @@ pub struct Global {
     /// A constant number of bytes to add to a flat address.
     pub displacement: i64,
     pub volatile: bool,
+    /// Set inside a combiner or a map, where no `Touch` announces it.
+    pub per_element: bool,
     pub eviction: Eviction,
 }
 

@@ -241,7 +241,7 @@ impl<'a> Lowering<'a> {
 
     /// The whole index of the element that this thread holds at `index`.
     fn position(&mut self, layout: Layout, index: u32, element: Element) -> Reg {
-        let base = self.b.thread_sum(layout.thread_slots().map(|(bit, held)| (held, 1 << bit)), element);
+        let base = self.b.wave_sum(layout.thread_slots().map(|(bit, held)| (held, 1 << bit)).collect(), element);
         self.b.index(base, index)
     }
 

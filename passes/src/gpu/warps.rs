@@ -10,6 +10,7 @@ use crate::tile::OpKind;
 const MAX_REGISTER_BITS: usize = 7;
 /// What it holds of each piece, once a tile has to be worked in pieces.
 const PIECE_REGISTER_BITS: usize = 5;
+const CARRIED_REGISTER_BITS: usize = 4;
 /// Smaller pieces keep a long kernel to about this many instructions, so that no compile takes minutes.
 const INSTRUCTION_BUDGET: usize = 40_000;
 
@@ -56,6 +57,12 @@ pub fn choose(analysis: &Analysis, chip: &Chip, asked_for: Option<u32>) -> Resul
     let workgroup =
         |thread_bits: usize| Workgroup { lane_bits: lane_bits as u8, wave_bits: (thread_bits - lane_bits) as u8 };
     Ok(Waves { real: workgroup(thread_bits), played: workgroup(played) })
+}
+
+/// The index bits of the largest tile that a loop can carry beside its own, without crowding the registers.
+pub fn carried_bits(chip: &Chip, asked_for: Option<u32>) -> usize {
+    let warps = asked_for.unwrap_or(u32::MAX).clamp(1, chip.max_warps() / 2);
+    (warps * chip.wave_size).ilog2() as usize + CARRIED_REGISTER_BITS
 }
 
 fn suited(_analysis: &Analysis, chip: &Chip, largest: usize) -> u32 {

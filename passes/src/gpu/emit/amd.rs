@@ -98,7 +98,9 @@ impl Emitter<'_> {
 
     /// The arguments that a buffer instruction takes after its data.
     fn window(&mut self, address: &Address) -> [Typed; 4] {
-        let limit = self.out.op("i64", format_args!("zext {} to i64", address.limit));
+        // LLVM may compute a uniform value in a vector register, and would then loop over the lanes to get it back.
+        let limit = self.out.intrinsic("i32", "amdgcn.readfirstlane", std::slice::from_ref(&address.limit));
+        let limit = self.out.op("i64", format_args!("zext {limit} to i64"));
         let (stride, format) = (Typed::constant(Element::I16, 0), Typed::int(self.chip.buffer_format.unwrap_or(0)));
         let buffer = self.out.intrinsic(
             "ptr addrspace(8)",

@@ -150,13 +150,22 @@ impl Builder {
 
     /// The sum of `weight` for each listed bit that is set in the thread's number.
     pub fn thread_sum(&mut self, weights: impl IntoIterator<Item = (u8, i64)>, element: Element) -> Reg {
+        self.sum_of_bits(Pure::Thread, weights, element)
+    }
+
+    /// The same, and where no lane bit counts, plainly one value for the whole wave.
+    pub fn wave_sum(&mut self, weights: Vec<(u8, i64)>, element: Element) -> Reg {
+        let only_waves = weights.iter().all(|&(bit, _)| bit >= self.program.workgroup.lane_bits);
+        self.sum_of_bits(if only_waves { Pure::WaveStart } else { Pure::Thread }, weights, element)
+    }
+
+    fn sum_of_bits(&mut self, source: Pure, weights: impl IntoIterator<Item = (u8, i64)>, element: Element) -> Reg {
         let mut weights: Vec<_> = weights.into_iter().filter(|&(_, weight)| weight != 0).collect();
         weights.sort_unstable();
         let mut sum = self.constant(element, 0);
-        let only_waves = weights.iter().all(|&(bit, _)| bit >= self.program.workgroup.lane_bits);
         for field in weights.chunk_by(|low, high| high.0 == low.0 + 1 && high.1 == low.1 * 2) {
             let (low, weight) = field[0];
-            let thread = self.pure(if only_waves { Pure::WaveStart } else { Pure::Thread }, &[], Element::I32);
+            let thread = self.pure(source.clone(), &[], Element::I32);
             let masked = self.with_constant(Binary::And, thread, ((1 << field.len()) - 1) << low);
             let shift = weight.trailing_zeros().min(low.into());
             let shifted = self.with_constant(Binary::ShrUI, masked, (u32::from(low) - shift).into());

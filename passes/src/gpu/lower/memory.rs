@@ -212,8 +212,8 @@ impl Lowering<'_> {
                 [self.b.constant(Element::I64, 0), self.b.binary(Binary::AddI, first, pattern), mask, limit]
             };
             let &Access { buffer, volatile, eviction, .. } = access;
-            let global =
-                Global { buffer, windowed, displacement: if windowed { 0 } else { displacement }, volatile, eviction };
+            let (displacement, per_element) = (if windowed { 0 } else { displacement }, self.per_element);
+            let global = Global { buffer, windowed, displacement, volatile, per_element, eviction };
             let registers = (0..1 << vector.len()).map(|at| layout.register_of(index | place(at, &vector))).collect();
             pieces.push(Piece { registers, global, address });
         }
