@@ -1,0 +1,11 @@
+//! Tests of `red-opt`, its library and its plugin, as users meet them.
+
+mod command_line;
+mod documentation;
+mod files;
+mod golden;
+mod library;
+mod limits;
+mod plugin;
+mod support;
+mod versions;

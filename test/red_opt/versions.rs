@@ -1,0 +1,46 @@
+//! TTIR as each Triton prints it.
+
+use pretty_assertions::assert_eq;
+
+use crate::support::{files_in, llvm_tool, red_opt};
+
+#[test]
+fn every_version_converts_alike_from_its_own_form_ours_the_generic_one_and_bytecode() {
+    for file in files_in("test/versions", ".ttir") {
+        let linalg = red_opt(&[&file, "--tt-to-linalg"], "").text();
+        assert_eq!(llvm_tool("mlir-opt", &[], &linalg).text(), linalg, "{file}");
+        for form in ["--mlir-print-debuginfo", "--mlir-print-op-generic", "--emit-bytecode"] {
+            let printed = red_opt(&[&file, form], "").bytes;
+            assert_eq!(red_opt(&["--tt-to-linalg"], printed).text(), linalg, "{file} {form}");
+        }
+    }
+}
+
+#[test]
+fn every_version_keeps_its_eviction_policy_and_volatile_load() {
+    for file in files_in("test/versions", ".ttir") {
+        let linalg = red_opt(&[&file, "--tt-to-linalg"], "").text();
+        assert_eq!(linalg.matches("red.evict = \"last\"").count(), 1, "{file}");
+        assert_eq!(linalg.matches("llvm.load volatile").count(), 1, "{file}");
+    }
+}
+
+#[test]
+fn a_load_of_a_pointer_is_read_in_both_spellings() {
+    let kernel = |named: &str| {
+        let load = format!("%inner = tt.load %p {{cache = 1 : i32, evict = 1 : i32, isVolatile = false}} : {named}");
+        let text = format!(
+            "tt.func @k(%p: !tt.ptr<!tt.ptr<f32>>) -> !tt.ptr<f32> {{ {load} tt.return %inner : !tt.ptr<f32> }}"
+        );
+        red_opt(&[], text).text()
+    };
+    assert_eq!(kernel("!tt.ptr<f32, 1>"), kernel("!tt.ptr<!tt.ptr<f32>>"));
+}
+
+#[test]
+fn invalid_ops_get_the_expected_diagnostics() {
+    let flags = ["--split-input-file", "--verify-diagnostics", "--tt-to-linalg"];
+    for file in files_in("test/diagnostics", ".ttir") {
+        red_opt(&[&flags[..], &[&file]].concat(), "").text();
+    }
+}
