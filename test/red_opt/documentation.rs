@@ -13,7 +13,7 @@ use regex_lite::Regex;
 use crate::support::{RED_OPT, files_in, llvm_tools, plugin, read, run};
 
 fn pages() -> impl Iterator<Item = (String, String)> {
-    files_in("docs", ".md").into_iter().chain(files_in(".", ".md")).map(|path| (read(&path), path))
+    files_in("docs", ".md").into_iter().chain(["README.md".to_owned()]).map(|path| (read(&path), path))
 }
 
 /// A folder that looks like the repository after `./setup`, and that the examples may write to.

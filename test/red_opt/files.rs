@@ -6,17 +6,17 @@ use crate::support::{SUM, read, red_opt};
 
 #[test]
 fn encodings_and_line_ends_do_not_change_the_result() {
-    let clean = read(SUM).replacen("public @", "public @\"größe_", 1).replacen('(', "\"(", 1);
+    let clean = read(SUM).replace("@sum_to_scalar", "@\"größe_1\"");
     let expected = red_opt(&["--tt-to-linalg"], &clean).text();
     assert!(expected.contains(r"gr\C3\B6\C3\9Fe_"));
     let windows = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
-    let bare = clean.trim().strip_prefix("module {").unwrap().strip_suffix('}').unwrap();
+    let bare = clean.replace("module {", "").replace("\n} loc(#loc)", "");
     let variants = [
         windows.clone().into_bytes(),
         windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         windows.encode_utf16().flat_map(u16::to_be_bytes).collect(),
         [b"// Gr\xf6\xdfe, in Latin-1\n", clean.as_bytes()].concat(),
-        bare.into(),
+        bare.into_bytes(),
     ];
     for variant in variants {
         assert_eq!(red_opt(&["--tt-to-linalg"], variant).text(), expected);
