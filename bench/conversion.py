@@ -7,7 +7,6 @@ The peer is stock mlir-opt, which only reads and prints the linalg that red-opt 
 
 import argparse
 import os
-
 import subprocess
 import tempfile
 import time

@@ -6,7 +6,7 @@ from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
 
-@triton.jit  # type: ignore[untyped-decorator]
+@triton.jit
 def row_sum(rows: tl.tensor, sums: tl.tensor, width: tl.tensor, BLOCK: tl.constexpr) -> None:
     columns = tl.arange(0, BLOCK)
     row = tl.load(rows + tl.program_id(0) * width + columns, mask=columns < width, other=0.0)

@@ -46,7 +46,9 @@ def main() -> int:
     parser.add_argument("--build", type=Path, default=Path("target/release"))
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     options = parser.parse_args()
-    files = sorted(file for folder in options.folders for file in folder.rglob("*") if file.suffix in (".ttir", ".mlir"))
+    files = sorted(
+        file for folder in options.folders for file in folder.rglob("*") if file.suffix in (".ttir", ".mlir")
+    )
     with ThreadPoolExecutor(options.jobs) as pool:
         faults = list(pool.map(lambda file: fault(file, options.build.resolve(), options.target), files))
     failures = [f"FAIL {file}: {why}" for file, why in zip(files, faults, strict=True) if why]
