@@ -1,4 +1,4 @@
-//! Damages TTIR, and checks that each result is refused, or else converts to linalg that verifies and can be read.
+//! Damages TTIR and linalg, and checks that each result is refused, or else converts to linalg that verifies and can be read.
 //!
 //! `RED_FUZZ_COUNT` and `RED_FUZZ_SEED` choose the files, and `RED_FUZZ_CORPUS` names a folder of more to start from.
 //! The file being tried is kept in Cargo's `target/tmp`, where a crash leaves it behind.
@@ -20,7 +20,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 const TOKENS: [&str; 6] = [
     r"%[\w.#]+",
     r"-?\b\d+\b",
-    r"\b(?:tt|arith|math|scf|cf)\.[a-z_.]+",
+    r"\b(?:tt|arith|math|scf|cf|linalg|memref|tensor|llvm)\.[a-z_.]+",
     r"\b(?:[if]\d+|bf16|f8E\w+)\b|!tt\.ptr<\w+>",
     r"tensor<[^<>]*(?:<[^<>]*>)?>",
     r"<(?:\d+x)+",
@@ -134,6 +134,8 @@ fn damaged_files_are_refused_or_convert() {
         .into_iter()
         .chain(env::var_os("RED_FUZZ_CORPUS").map(PathBuf::from))
         .for_each(|folder| gather(&folder, &mut corpus));
+    let linalg = |text: &String| pipeline::linalg(&Source::new("", text.as_str()).ok()?, &Default::default()).ok();
+    corpus.extend(corpus.iter().step_by(3).filter_map(linalg).collect::<Vec<_>>());
     let damager = Damager { corpus, tokens: TOKENS.iter().map(|token| Regex::new(token).unwrap()).collect() };
     let kept = |name: &str| Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("damaged-{name}.ttir"));
 
