@@ -1,0 +1,45 @@
+"""Builds the native library with cargo, and puts it in the wheel. RED_CARGO_PROFILE=dev makes a quicker build."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from setuptools import Distribution, setup
+from setuptools.command.bdist_wheel import bdist_wheel
+from setuptools.command.build_py import build_py
+
+WORKSPACE = Path(__file__).resolve().parent.parent
+
+
+def build_library() -> Path:
+    if shutil.which("cargo") is None:
+        raise SystemExit("building triton-red needs Rust's cargo: see https://rustup.rs")
+    profile = os.environ.get("RED_CARGO_PROFILE", "release")
+    command = ["cargo", "build", "--package", "red-python", "--profile", profile]
+    command.append("--message-format=json-render-diagnostics")
+    output = subprocess.run(command, cwd=WORKSPACE, stdout=subprocess.PIPE, text=True, check=True).stdout
+    files = [Path(name) for line in output.splitlines() for name in json.loads(line).get("filenames", [])]
+    return next(path for path in files if path.name == "libred_python.so")
+
+
+class BuildWithLibrary(build_py):  # type: ignore[misc]
+    def run(self) -> None:
+        super().run()
+        shutil.copy(build_library(), Path(self.build_lib, "triton_red"))
+
+
+class PlatformDistribution(Distribution):  # type: ignore[misc]
+    def has_ext_modules(self) -> bool:
+        return True
+
+
+class AnyPythonWheel(bdist_wheel):  # type: ignore[misc]
+    """The library is loaded with ctypes, so it ties the wheel to a platform but not to a Python."""
+
+    def get_tag(self) -> tuple[str, str, str]:
+        return "py3", "none", super().get_tag()[2]
+
+
+setup(distclass=PlatformDistribution, cmdclass={"build_py": BuildWithLibrary, "bdist_wheel": AnyPythonWheel})

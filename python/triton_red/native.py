@@ -1,0 +1,75 @@
+"""The calls into the Rust library, whose other side is python/native."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import json
+from collections.abc import Mapping
+from ctypes import POINTER, c_char_p, c_size_t, c_uint64, c_void_p
+from pathlib import Path
+
+from .errors import CompileError, LaunchError, LimitError, LocatedError
+
+PATH = Path(__file__).with_name("libred_python.so")
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    try:
+        loaded = ctypes.CDLL(str(PATH))
+    except OSError as error:
+        advice = "On Debian: sudo apt-get install libmlir-22 libllvm22 lld-22"
+        raise ImportError(f"triton-red needs the shared libraries of LLVM and MLIR 22 ({error}). {advice}") from None
+    for function, result, *parameters in [
+        (loaded.red_describe, c_void_p, c_char_p),
+        (loaded.red_compile, c_void_p, c_char_p, c_char_p, c_size_t),
+        (loaded.red_load, c_void_p, c_char_p, c_char_p, c_size_t, POINTER(c_void_p)),
+        (loaded.red_launch, c_void_p, c_void_p, c_uint64, c_uint64, c_uint64, c_char_p, c_size_t),
+        (loaded.red_unload, None, c_void_p),
+        (loaded.red_reply_part, c_void_p, c_void_p, c_size_t, POINTER(c_size_t)),
+        (loaded.red_reply_free, None, c_void_p),
+    ]:
+        function.restype, function.argtypes = result, parameters  # type: ignore[attr-defined]
+    return loaded
+
+
+def _take(reply: int, failure: type[LocatedError]) -> list[bytes]:
+    """Frees a reply, and gives its parts or raises its error."""
+    parts: list[bytes] = []
+    size = c_size_t()
+    while (address := library().red_reply_part(reply, len(parts), size)) is not None:
+        parts.append(ctypes.string_at(address, size.value))
+    library().red_reply_free(reply)
+    if parts[0]:
+        error = json.loads(parts[0])
+        raise (LimitError if error.pop("is_limit") and failure is CompileError else failure)(**error)
+    return parts[1:]
+
+
+@functools.cache
+def warp_size(target: str) -> int:
+    """Raises if red-opt does not know the target."""
+    return int(_take(library().red_describe(target.encode()), CompileError)[0])
+
+
+def compile_ttir(ttir: str, request: Mapping[str, object]) -> list[bytes]:
+    """The launch info and the linalg, and for a GPU the LLVM IR, the assembly and the code object."""
+    source = ttir.encode()
+    return _take(library().red_compile(json.dumps(request).encode(), source, len(source)), CompileError)
+
+
+class Program:
+    """Linalg that has been compiled for this CPU, or a code object in the simulator."""
+
+    def __init__(self, code: bytes, request: Mapping[str, object]) -> None:
+        self._library, self._handle = library(), c_void_p()
+        _take(self._library.red_load(json.dumps(request).encode(), code, len(code), self._handle), CompileError)
+
+    def __del__(self) -> None:
+        self._library.red_unload(self._handle)
+
+    def launch(self, x: int, y: int, z: int, slots: bytes) -> None:
+        """Returns when the kernel has finished. Other Python threads run meanwhile."""
+        if reply := self._library.red_launch(self._handle, x, y, z, slots, len(slots)):
+            _take(reply, LaunchError)
