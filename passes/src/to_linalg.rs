@@ -1,15 +1,18 @@
 //! Converts TTIR to upstream dialects, in the forms of `docs/linalg-forms.md`.
 //!
-//! Each kernel goes through five steps, all linear in its size:
+//! Each kernel goes through six steps, all linear in its size:
 //!
 //! 1. `import` reads it into plain Rust data, with calls inlined and branches made `scf.if`.
 //! 2. `flow` finds what loops and branches do to the pointers that they carry.
 //! 3. `lower` writes a new graph. Every op has a general form that always works. Beside it go the facts that allow
 //!    a better one, such as "these offsets are evenly spaced".
 //! 4. `prune` drops whatever went unused.
-//! 5. `export` builds the MLIR.
+//! 5. `callees` adds the functions that the kernel calls.
+//! 6. `export` builds the MLIR.
 
 mod builder;
+mod callees;
+mod combiners;
 mod export;
 mod flow;
 mod graph;
@@ -19,12 +22,14 @@ mod prune;
 
 use melior::Context;
 use melior::ir::operation::{OperationLike, OperationRef};
-use melior::ir::{BlockRef, RegionLike};
+use melior::ir::{BlockRef, Operation, RegionLike};
 use red_dialects::tt;
 
+use self::callees::Callees;
 use self::export::Exporter;
-use self::import::{Functions, Importer, blocks_of, name_of, ops_of, text_of};
-use crate::error::Result;
+use self::graph::Graph;
+use self::import::{Functions, Handles, Importer, blocks_of, name_of, ops_of, text_of};
+use crate::error::{Error, Result};
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -39,18 +44,13 @@ pub fn convert(module: OperationRef, options: &Options) -> Result<()> {
     tt::normalize(module);
     for body in module_bodies(module) {
         let functions = functions_in(body);
-        let mut declared = lower::Declarations::new();
         let kernels = kernels_in(body);
         let kept = ops_of(body).filter(|&op| name_of(op) != "tt.func").chain(kernels.iter().map(|kernel| kernel.1));
-        declared.extend(kept.filter_map(symbol_of).map(|name| (name, None)));
+        let mut callees = Callees::new(kept.filter_map(symbol_of));
         for (name, kernel) in kernels {
-            let mut importer = Importer::new(&functions);
-            let source = importer.function(&name, kernel)?;
-            let signature = lower::Signature { name: &name, divisibilities: import::divisibilities(kernel) };
-            let mut graph = lower::function(&source, &importer.handles, options, &signature)?;
-            prune::prune(&mut graph);
-            lower::declare_callees(&mut graph, &importer.handles, &mut declared)?;
-            Exporter::new(context_of(module), &importer.handles, &graph, &[]).insert_before(kernel)?;
+            let (mut graph, handles) = lower_kernel(&name, kernel, &functions, options)?;
+            callees.provide(&mut graph, &handles)?;
+            Exporter::new(context_of(module), &handles, &graph, &[]).insert_before(kernel)?;
         }
         functions.into_values().for_each(import::erase);
     }
@@ -74,6 +74,39 @@ pub fn convert_reductions(module: OperationRef, options: &Options) -> Result<()>
         }
     }
     Ok(())
+}
+
+/// Warnings for the combiners of `module` whose result depends on the order of combining. The module is not changed.
+pub fn check_combiners(module: OperationRef) -> Vec<Error> {
+    let copy = Operation::clone(&module);
+    // SAFETY: the copy outlives this reference.
+    let module = unsafe { OperationRef::from_raw(copy.to_raw()) };
+    tt::normalize(module);
+    let mut warnings = Vec::new();
+    for body in module_bodies(module) {
+        let functions = functions_in(body);
+        for (name, kernel) in kernels_in(body) {
+            // Why a kernel cannot be converted is for the conversion to say.
+            if let Ok((graph, handles)) = lower_kernel(&name, kernel, &functions, &Options::default()) {
+                warnings.extend(combiners::check(&graph, &handles));
+            }
+        }
+    }
+    warnings
+}
+
+fn lower_kernel<'c, 'a>(
+    name: &str,
+    kernel: OperationRef<'c, 'a>,
+    functions: &'a Functions<'c, 'a>,
+    options: &Options,
+) -> Result<(Graph, Handles<'c>)> {
+    let mut importer = Importer::new(functions);
+    let source = importer.function(name, kernel)?;
+    let signature = lower::Signature { name, divisibilities: import::divisibilities(kernel) };
+    let mut graph = lower::function(&source, &importer.handles, options, &signature)?;
+    prune::prune(&mut graph);
+    Ok((graph, importer.handles))
 }
 
 fn context_of<'c>(op: OperationRef<'c, '_>) -> &'c Context {
@@ -120,8 +153,4 @@ fn outermost_reductions<'c, 'a>(block: BlockRef<'c, 'a>, found: &mut Vec<Operati
             _ => op.regions().flat_map(blocks_of).for_each(|block| outermost_reductions(block, found)),
         }
     }
-}
-
-pub fn check_combiners(_: OperationRef) -> Vec<crate::error::Error> {
-    Vec::new()
 }

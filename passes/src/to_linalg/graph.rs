@@ -237,6 +237,10 @@ pub fn comma_separated(items: impl IntoIterator<Item = impl ToString>) -> String
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
 
+pub fn function_type(inputs: &[Type], results: &[Type]) -> String {
+    format!("({}) -> ({})", comma_separated(inputs), comma_separated(results))
+}
+
 impl Attribute {
     pub fn spelled(text: impl AsRef<str>) -> Self {
         Self::Spelled(text.as_ref().into())
@@ -355,6 +359,14 @@ impl Block {
     /// The ops before the terminator.
     pub fn work(&self) -> &[Op] {
         self.ops.split_last().map_or(&[], |(_, work)| work)
+    }
+
+    /// Visits every op, nested ones too, each before those inside it.
+    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Op)) {
+        for op in &self.ops {
+            visit(op);
+            op.blocks().for_each(|block| block.walk(visit));
+        }
     }
 
     /// Whether `test` holds for an op of this block, or one nested there.

@@ -20,7 +20,7 @@ mod tile;
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-pub use function::{Declarations, Signature, declare_callees, function};
+pub use function::{Signature, function};
 
 use self::block_pointer::BlockPointer;
 use self::function::Buffer;

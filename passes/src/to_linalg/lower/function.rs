@@ -1,14 +1,12 @@
-//! A kernel's signature, and the declarations of the functions that it calls.
-
-use std::collections::BTreeMap;
+//! A kernel's signature.
 
 use super::memory::llvm_pointer;
 use super::{Lowered, Lowering, block_pointer, one};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::to_linalg::Options;
 use crate::to_linalg::builder::Builder;
 use crate::to_linalg::graph::{
-    Attribute, Block, DYNAMIC, Effect, Graph, I1, I32, I64, Op, Type, Value, comma_separated,
+    Attribute, Block, DYNAMIC, Effect, Graph, I1, I32, I64, Op, Type, Value, comma_separated, function_type,
 };
 use crate::to_linalg::import::Handles;
 
@@ -20,9 +18,6 @@ pub struct Signature<'a> {
     pub divisibilities: Vec<Option<i64>>,
 }
 
-/// The symbols that a module has so far, each with its type if it is a function that can be called.
-pub type Declarations = BTreeMap<String, Option<String>>;
-
 /// A pointer argument, in each of the forms that accesses use.
 pub struct Buffer {
     pub element: Type,
@@ -32,10 +27,6 @@ pub struct Buffer {
     pub address: Value,
     pub address_zeros: u32,
     pub llvm_pointer: Value,
-}
-
-fn function_type(inputs: &[Type], results: &[Type]) -> String {
-    format!("({}) -> ({})", comma_separated(inputs), comma_separated(results))
 }
 
 /// The arguments that one argument of a `tt.func` becomes.
@@ -59,37 +50,6 @@ pub fn function(source: &Graph, handles: &Handles, options: &Options, signature:
     let function = function.map_err(|error| error.at(&handles.origin(Default::default())))?;
     let body = Block { arguments: Vec::new(), ops: vec![function, Op::new("end", &[])] };
     Ok(Graph { body, types: builder.into_types() })
-}
-
-/// Declares each function that `graph` calls and the module lacks.
-pub fn declare_callees(graph: &mut Graph, handles: &Handles, declared: &mut Declarations) -> Result<()> {
-    let mut declarations = Vec::new();
-    let mut blocks = vec![&graph.body];
-    while let Some(block) = blocks.pop() {
-        for op in &block.ops {
-            blocks.extend(op.blocks());
-            let ("func.call", Some(Attribute::Symbol(name))) = (&*op.name, op.attribute("callee")) else { continue };
-            let types = |values: &[Value]| values.iter().map(|&value| graph.type_of(value).clone()).collect::<Vec<_>>();
-            let ty = function_type(&types(&op.operands), &types(&op.results));
-            match declared.insert(name.to_string(), Some(ty.clone())) {
-                Some(known) if known.as_ref() == Some(&ty) => {}
-                Some(_) => {
-                    let message =
-                        format!("cannot call '{name}' as {ty}: that name is already in use, with another type");
-                    return Err(Error::invalid(message).at(&handles.origin(op.place)));
-                }
-                None => {
-                    let declaration = Op::new("func.func", &[])
-                        .with("sym_name", Attribute::text(name))
-                        .with("sym_visibility", Attribute::text("private"))
-                        .with("function_type", Attribute::spelled(ty));
-                    declarations.push(Op { regions: vec![None], place: op.place, ..declaration });
-                }
-            }
-        }
-    }
-    graph.body.ops.splice(0..0, declarations);
-    Ok(())
 }
 
 impl Lowering<'_> {
