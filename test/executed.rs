@@ -1,0 +1,87 @@
+//! Runs each case under `test/executed/` on the CPU and on simulated chips. `docs/ops.md` describes a case's header.
+
+#[path = "executed/case.rs"]
+mod case;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use case::Case;
+
+/// The CPU, a wave64 chip and a wave32 chip. `RED_TEST_TARGETS` replaces the list.
+const TARGETS: &str = "cpu,gfx942,gfx1100";
+
+fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("test/executed")
+}
+
+fn entries(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    paths.sort();
+    paths
+}
+
+fn run_group(group: &str) {
+    let targets = std::env::var("RED_TEST_TARGETS").unwrap_or(TARGETS.into());
+    let files = entries(&root().join(group));
+    assert!(!files.is_empty());
+    let mut failures = Vec::new();
+    for file in files {
+        let case = Case::read(&file);
+        let runs = targets.split(',').filter_map(|target| Some((target, case.run(target).err()?)));
+        failures.extend(runs.map(|(target, why)| format!("{} on {target}: {why}", file.display())));
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+macro_rules! groups {
+    ($($group:ident,)*) => {
+        const GROUPS: &[&str] = &[$(stringify!($group),)*];
+
+        $(#[test]
+        fn $group() {
+            run_group(stringify!($group));
+        })*
+    };
+}
+
+groups! {
+    rule_1_any_combiner,
+    rule_2_true_identities,
+    rule_3_wide_accumulation,
+    rule_4_scan_order,
+    rule_5_nan_zero_and_ties,
+    rule_6_masked_lanes,
+    rule_7_memory_order,
+    rule_8_program_order,
+    rule_9_math_accuracy,
+    addressing,
+    atomics,
+    blocks,
+    control_flow,
+    debugging,
+    elementwise,
+    products,
+    shapes,
+}
+
+#[test]
+fn every_folder_is_run() {
+    for folder in entries(&root()).into_iter().filter(|path| path.is_dir()) {
+        assert!(GROUPS.iter().any(|group| folder.ends_with(group)), "add {} to `groups!`", folder.display());
+    }
+}
+
+#[test]
+fn stock_passes_bufferize_and_free_every_case() {
+    for file in GROUPS.iter().flat_map(|group| entries(&root().join(group))) {
+        let output = Command::new(env!("CARGO_BIN_EXE_red-opt"))
+            .args(["--tt-to-linalg", "--one-shot-bufferize=allow-return-allocs-from-loops=true"])
+            .arg("--buffer-deallocation-pipeline")
+            .arg(&file)
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    }
+}
