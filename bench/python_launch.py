@@ -1,4 +1,4 @@
-"""What a cached launch from Python costs, and the CPU back end beside TRITON_INTERPRET=1. Needs triton-red and torch."""
+"""The cost of a launch from Python, and the CPU back end beside TRITON_INTERPRET=1. Needs triton-red and torch."""
 
 import json
 import os

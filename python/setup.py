@@ -24,18 +24,18 @@ def build_library() -> Path:
     return next(path for path in files if path.name == "libred_python.so")
 
 
-class BuildWithLibrary(build_py):  # type: ignore[misc]
+class BuildWithLibrary(build_py):
     def run(self) -> None:
         super().run()
         shutil.copy(build_library(), Path(self.build_lib, "triton_red"))
 
 
-class PlatformDistribution(Distribution):  # type: ignore[misc]
+class PlatformDistribution(Distribution):
     def has_ext_modules(self) -> bool:
         return True
 
 
-class AnyPythonWheel(bdist_wheel):  # type: ignore[misc]
+class AnyPythonWheel(bdist_wheel):
     """The library is loaded with ctypes, so it ties the wheel to a platform but not to a Python."""
 
     def get_tag(self) -> tuple[str, str, str]:

@@ -1,7 +1,7 @@
 """The founding kernels, compiled by red-opt for a card and launched by Triton's own launcher.
 
-    on_card.py compile TARGET FOLDER    needs triton-red, and no card
-    on_card.py launch FOLDER            needs a card and the same Triton, and neither triton-red nor LLVM
+on_card.py compile TARGET FOLDER    needs triton-red, and no card
+on_card.py launch FOLDER            needs a card and the same Triton, and neither triton-red nor LLVM
 """
 
 import shutil
@@ -21,7 +21,9 @@ def source(launch: founding.Launch) -> ASTSource:
     pointers = [POINTERS[tensor.dtype] for tensor in [*launch.inputs, launch.expected]]
     types = [*pointers, *["i32"] * len(launch.scalars), "constexpr"]
     aligned = {(place,): [["tt.divisibility", 16]] for place in range(len(pointers))}
-    return ASTSource(launch.kernel, dict(zip(launch.kernel.arg_names, types, strict=True)), {"BLOCK": launch.block}, aligned)
+    return ASTSource(
+        launch.kernel, dict(zip(launch.kernel.arg_names, types, strict=True)), {"BLOCK": launch.block}, aligned
+    )
 
 
 def compile_all(name: str, folder: Path) -> None:

@@ -31,7 +31,9 @@ def compile_for_card() -> None:
 def hide_cards() -> None:
     """Leaves our driver as the only active one."""
     for vendor, _, driver in VENDORS:
-        getattr(importlib.import_module(f"triton.backends.{vendor}.driver"), driver).is_active = staticmethod(lambda: False)
+        getattr(importlib.import_module(f"triton.backends.{vendor}.driver"), driver).is_active = staticmethod(
+            lambda: False
+        )
 
 
 def _take_over(backend: Any) -> None:

@@ -55,7 +55,7 @@ class Options:
         return hashlib.sha256(repr(self).encode()).hexdigest()
 
 
-class RedBackend(BaseBackend):  # type: ignore[misc]
+class RedBackend(BaseBackend):
     def __init__(self, target: GPUTarget) -> None:
         super().__init__(target)
         self.binary_ext = "linalg" if target.arch == "cpu" else "hsaco"

@@ -52,7 +52,7 @@ class _Clock:
         """There is nothing to wait for."""
 
 
-class RedDriver(DriverBase):  # type: ignore[misc]
+class RedDriver(DriverBase):
     launcher_cls = Launcher
     utils = _Utilities()
 
@@ -63,7 +63,9 @@ class RedDriver(DriverBase):  # type: ignore[misc]
     def is_active(cls) -> bool:
         from triton.backends import backends
 
-        return _is_asked_for() or not any(other.driver.is_active() for other in backends.values() if other.driver != cls)
+        return _is_asked_for() or not any(
+            other.driver.is_active() for other in backends.values() if other.driver != cls
+        )
 
     def get_current_target(self) -> GPUTarget:
         name = os.environ.get("RED_TARGET") or "cpu"
@@ -99,7 +101,11 @@ class RedDriver(DriverBase):  # type: ignore[misc]
     def map_python_to_cpp_type(self, ty: str) -> str:
         if ty.startswith("*"):
             return "void*"
-        return {"i": f"int{max(int(ty[1:]), 8)}_t", "u": f"uint{max(int(ty[1:]), 8)}_t"}[ty[0]] if ty[0] in "iu" else "double"
+        return (
+            {"i": f"int{max(int(ty[1:]), 8)}_t", "u": f"uint{max(int(ty[1:]), 8)}_t"}[ty[0]]
+            if ty[0] in "iu"
+            else "double"
+        )
 
 
 if card.is_asked_for():

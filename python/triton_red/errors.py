@@ -8,7 +8,7 @@ from triton.errors import TritonError
 from triton.runtime.errors import OutOfResources
 
 
-class LocatedError(TritonError):  # type: ignore[misc]
+class LocatedError(TritonError):
     """A message, and the line of the kernel that it is about where that is known. Columns count from 0."""
 
     def __init__(self, message: str, filename: str | None = None, lineno: int = 0, column: int = 0) -> None:
@@ -30,7 +30,7 @@ class CompileError(LocatedError):
     """The kernel cannot be compiled for this target."""
 
 
-class LimitError(CompileError, OutOfResources):  # type: ignore[misc]
+class LimitError(CompileError, OutOfResources):
     """The kernel is too large as configured. Triton's autotuner then tries the next configuration."""
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import struct
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from typing import Any
 
 from . import native
@@ -15,9 +15,9 @@ Path = tuple[int, ...]
 ALL_BITS = 2**64 - 1
 
 
-def _leaves(path: Path, kind: object, constants: object) -> Iterator[tuple[Path, bool]]:
+def _leaves(path: Path, kind: object, constants: Container[Path]) -> Iterator[tuple[Path, bool]]:
     """Where in the arguments each run-time value is, and whether it is a tensor descriptor."""
-    if kind == "constexpr" or path in constants:  # type: ignore[operator]
+    if kind == "constexpr" or path in constants:
         return
     if isinstance(kind, tuple):
         for place, member in enumerate(kind):
@@ -40,7 +40,7 @@ def _pointer(value: Any) -> tuple[int, int, int]:
     if value is None or isinstance(value, int):
         return value or 0, 0, 0
     # `triton.reinterpret` wraps a tensor.
-    tensor = value if hasattr(value, "untyped_storage") else getattr(value, "base", None)
+    tensor: Any = value if hasattr(value, "untyped_storage") else getattr(value, "base", None)
     if not hasattr(tensor, "untyped_storage"):
         return value.data_ptr(), 0, 0
     if not tensor.is_cpu:

@@ -8,6 +8,7 @@ import json
 from collections.abc import Mapping
 from ctypes import POINTER, c_char_p, c_size_t, c_uint64, c_void_p
 from pathlib import Path
+from typing import Any
 
 from .errors import CompileError, LaunchError, LimitError, LocatedError
 
@@ -19,9 +20,9 @@ def library() -> ctypes.CDLL:
     try:
         loaded = ctypes.CDLL(str(PATH))
     except OSError as error:
-        advice = "On Debian: sudo apt-get install libmlir-22 libllvm22 lld-22"
+        advice = "On Debian: sudo apt-get install libmlir-22"
         raise ImportError(f"triton-red needs the shared libraries of LLVM and MLIR 22 ({error}). {advice}") from None
-    for function, result, *parameters in [
+    prototypes: list[tuple[Any, ...]] = [
         (loaded.red_describe, c_void_p, c_char_p),
         (loaded.red_compile, c_void_p, c_char_p, c_char_p, c_size_t),
         (loaded.red_load, c_void_p, c_char_p, c_char_p, c_size_t, POINTER(c_void_p)),
@@ -29,8 +30,9 @@ def library() -> ctypes.CDLL:
         (loaded.red_unload, None, c_void_p),
         (loaded.red_reply_part, c_void_p, c_void_p, c_size_t, POINTER(c_size_t)),
         (loaded.red_reply_free, None, c_void_p),
-    ]:
-        function.restype, function.argtypes = result, parameters  # type: ignore[attr-defined]
+    ]
+    for function, result, *parameters in prototypes:
+        function.restype, function.argtypes = result, parameters
     return loaded
 
 

@@ -1,0 +1,52 @@
+"""Checks red-run's calls to HIP and CUDA against stand-ins that are compiled with the vendors' own headers.
+
+check.py RED_RUN        needs a C compiler, numpy, and Triton, whose wheel carries both headers
+"""
+
+import importlib.util
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+HERE = Path(__file__).resolve().parent
+DRIVERS = [("hip", "amd", "gfx942", 128), ("cuda", "nvidia", "sm_90", 64)]
+
+
+def check(red_run: Path, folder: Path, driver: str, headers: Path, target: str, threads: int) -> None:
+    library = folder / f"{driver}.so"
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "-Werror", "-I", headers, HERE / f"fake_{driver}.c", "-o", library], check=True
+    )
+    np.save(folder / "x.npy", np.array([1, 2, 3], np.float32))
+
+    def launch(**setting: str) -> subprocess.CompletedProcess[str]:
+        options = f"--grid 5,6,7 --num-warps 2 --target {target} --out out -- x.npy 2 -1.5".split()
+        environment = {**os.environ, f"RED_{driver.upper()}_LIBRARY": str(library), **setting}
+        command = [str(red_run), str(HERE.parent / "red_run" / "scale.ttir"), *options]
+        return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
+
+    for variable, message in [("FAKE_NO_CARD", "--simulate"), ("FAKE_FAULT", "Synchronize failed: the stand-in")]:
+        failed = launch(**{variable: "1"})
+        assert failed.returncode == 1 and message in failed.stderr and not (folder / "out").exists(), failed
+    done = launch()
+    assert (done.returncode, done.stdout) == (0, f"grid 5 6 7 block {threads} 1 1 shared 0 scratch 0 0\n"), done
+    assert np.load(folder / "out" / "x.npy").tolist() == [-1.5, -3, 3]
+
+
+def main() -> None:
+    triton = importlib.util.find_spec("triton")
+    if len(sys.argv) != 2 or triton is None or triton.origin is None:
+        sys.exit(__doc__)
+    for driver, vendor, target, threads in DRIVERS:
+        headers = Path(triton.origin).parent / "backends" / vendor / "include"
+        with tempfile.TemporaryDirectory() as folder:
+            check(Path(sys.argv[1]).resolve(), Path(folder), driver, headers, target, threads)
+        print(f"{driver}: passed")
+
+
+if __name__ == "__main__":
+    main()
