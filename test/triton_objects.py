@@ -1,9 +1,12 @@
-"""Check the simulator against a second compiler: run Triton's own code objects for a folder of cases.
+"""Checks the simulator against a second compiler: runs Triton's own code objects for folders of cases.
 
-    python test/triton_objects.py compile CASES --cache DIR
-    python test/triton_objects.py check CASES --cache DIR --red-run target/debug/red-run
+    python test/triton_objects.py test/cases --red-run target/debug/red-run
 
-A case is a folder with kernel.ttir, case.json and data.npz. Needs numpy, and triton to compile; no GPU.
+A case is a folder with kernel.ttir, case.json and data.npz. Needs NumPy and Triton, and no card.
+
+red-opt promises two things that Triton does not: f16 sums accumulate in f32, and memory accesses keep their order.
+Where an answer is wrong, each promise is written into the TTIR in turn. If Triton's code for that gives the answer, the
+difference was Triton's. A wrong answer that neither explains is a failure.
 """
 
 from __future__ import annotations
@@ -17,14 +20,17 @@ import re
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 CHIPS = ["gfx908", "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201"]
 MAX_THREADS = 1024
 COMPILE_SECONDS = 120
+FAILED = "FAILED"
 TYPE_NAMES = {"f16": "fp16", "f32": "fp32", "f64": "fp64", "f8E4M3FN": "fp8e4nv", "f8E5M2": "fp8e5"}
 
 
@@ -41,7 +47,28 @@ def for_triton(text: str) -> str:
     return re.sub(r"cachePolicy = #tt\.cache_policy<[^>]*>(, )?", "", text)
 
 
-def compile_case(case: Path, chip: str, stem: Path) -> None:
+def with_barriers(text: str) -> str:
+    return re.sub(r"^.*\btt\.store .*$", r"gpu.barrier\n\g<0>\ngpu.barrier", text, flags=re.MULTILINE)
+
+
+def with_wide_sums(text: str) -> str:
+    def widen(match: re.Match[str]) -> str:
+        name, operand, body, source, result = match.groups()
+        wide_body, wide_source, wide_result = (re.sub("b?f16", "f32", part) for part in (body, source, result))
+        return (
+            f"%in_{name} = arith.extf {operand} : {source} to {wide_source}\n"
+            f'%out_{name} = "tt.reduce"(%in_{name}){wide_body}({wide_source}) -> {wide_result}\n'
+            f"%{name} = arith.truncf %out_{name} : {wide_result} to {result}"
+        )
+
+    pattern = r'%(\w+) = "tt.reduce"\((%\w+)\)((?:.*\n){4}\s*}\) : )\((\S*f16>)\) -> (\S+)'
+    return re.sub(pattern, widen, text)
+
+
+PROMISES: dict[str, Callable[[str], str]] = {"barriers": with_barriers, "f32-sums": with_wide_sums}
+
+
+def compile_case(case: Path, text: str, chip: str, stem: Path) -> None:
     """Write STEM.hsaco, STEM.s and the launch info STEM.json. Runs in its own process, since Triton may abort."""
     from triton._C.libtriton import ir
     from triton.backends.compiler import GPUTarget, Language
@@ -55,7 +82,7 @@ def compile_case(case: Path, chip: str, stem: Path) -> None:
     backend.add_stages(stages, backend.parse_options({"num_warps": num_warps}), Language.TRITON)
     context = ir.context()
     with tempfile.NamedTemporaryFile("w", suffix=".ttir") as file:
-        file.write(for_triton((case / "kernel.ttir").read_text()))
+        file.write(for_triton(text))
         file.flush()
         module = IRSource(file.name, context, backend).module
     module.context = context
@@ -72,24 +99,21 @@ def compile_case(case: Path, chip: str, stem: Path) -> None:
     Path(f"{stem}.hsaco").write_bytes(module)
 
 
-def compile_all(jobs: list[tuple[Path, str, Path]]) -> int:
+def compiles(case: Path, text: str, chip: str, stem: Path) -> bool:
+    """Makes STEM.hsaco, unless an earlier run has tried to."""
     import triton.compiler.compiler  # noqa: F401 (loaded once, before the forks)
 
-    for case, chip, stem in jobs:
-        if Path(f"{stem}.hsaco").exists():
-            continue
+    if not Path(f"{stem}.log").exists():
         stem.parent.mkdir(parents=True, exist_ok=True)
-        process = multiprocessing.get_context("fork").Process(target=compile_case, args=(case, chip, stem))
+        process = multiprocessing.get_context("fork").Process(target=compile_case, args=(case, text, chip, stem))
         process.start()
         process.join(COMPILE_SECONDS)
         process.kill()
         process.join()
-        if not Path(f"{stem}.hsaco").exists():
-            print(f"{chip} {stem.name}: Triton does not compile it; see {stem}.log", flush=True)
-    return 0
+    return Path(f"{stem}.hsaco").exists()
 
 
-def values_of(array: np.ndarray, dtype: str) -> np.ndarray:
+def values_of(array: NDArray[Any], dtype: str) -> NDArray[Any]:
     """The numbers that an array of stored floats stands for."""
     if dtype == "bf16":
         array = (array.astype(np.uint32) << 16).view(np.float32)
@@ -104,7 +128,7 @@ def values_of(array: np.ndarray, dtype: str) -> np.ndarray:
         return array.astype(np.float64)
 
 
-def difference(got: np.ndarray, want: np.ndarray, dtype: str, expect: dict[str, Any] | None) -> str | None:
+def difference(got: NDArray[Any], want: NDArray[Any], dtype: str, expect: dict[str, Any] | None) -> str | None:
     got = got.ravel().view(want.dtype)
     if expect is None:
         return None if got.tobytes() == want.tobytes() else "an input changed"
@@ -143,42 +167,43 @@ def check_case(case: Path, stem: Path, red_run: list[str]) -> str | None:
     return None
 
 
-def check_all(jobs: list[tuple[Path, str, Path]], red_run: list[str]) -> int:
-    tally: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
-    for case, chip, stem in jobs:
-        if not Path(f"{stem}.hsaco").exists():
-            outcome = "not compiled"
-        elif re.search(r"^\s*v_(mfma|wmma)", Path(f"{stem}.s").read_text(), re.MULTILINE):
-            outcome = "use matrix cores"
-        elif why := check_case(case, stem, red_run):
-            print(f"FAIL {chip} {stem.name}: {why}", flush=True)
-            outcome = "failed"
-        else:
-            outcome = "passed"
-        tally[chip][outcome] += 1
-    for chip, outcomes in tally.items():
-        print(f"{chip}: " + ", ".join(f"{count} {outcome}" for outcome, count in outcomes.most_common()))
-    return 0 if tally and all(counts["passed"] and not counts["failed"] for counts in tally.values()) else 1
+def outcome_of(case: Path, chip: str, cache: Path, red_run: str) -> str:
+    text, stem = (case / "kernel.ttir").read_text(), cache / chip / f"{case.parent.name}-{case.name}"
+    if not compiles(case, text, chip, stem):
+        return "not compiled by Triton"
+    if re.search(r"^\s*v_(mfma|wmma)", Path(f"{stem}.s").read_text(), re.MULTILINE):
+        return "use matrix cores"
+    why = check_case(case, stem, [red_run])
+    if why is None:
+        return "passed"
+    outcome = FAILED
+    if "LDS race" in why and check_case(case, stem, [red_run, "--no-checks"]) is None:
+        outcome = "right, with an LDS race"
+    elif not why.startswith("exit"):
+        for name, promise in PROMISES.items():
+            amended = Path(f"{stem}-{name}")
+            if compiles(case, promise(text), chip, amended) and check_case(case, amended, [red_run]) is None:
+                outcome = f"right only with {name}"
+    print(f"{chip} {stem.name}: {outcome}: {why}", flush=True)
+    return outcome
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("action", choices=["compile", "check"])
     parser.add_argument("roots", nargs="+", type=Path, help="folders to search for cases")
-    parser.add_argument("--cache", required=True, type=Path, help="where the code objects are kept")
+    parser.add_argument("--cache", type=Path, help="keep the code objects here, and use those that are here")
     parser.add_argument("--chips", default=",".join(CHIPS))
     parser.add_argument("--red-run", default="red-run")
-    parser.add_argument("--no-checks", action="store_true", help="compare the answers only")
     options = parser.parse_args()
     cases = [path.parent for root in options.roots for path in sorted(root.rglob("case.json"))]
-    jobs = [
-        (case, chip, options.cache / chip / f"{case.parent.name}-{case.name}")
-        for chip in options.chips.split(",")
-        for case in cases
-    ]
-    if options.action == "compile":
-        return compile_all(jobs)
-    return check_all(jobs, [options.red_run, *["--no-checks"] * options.no_checks])
+    status = 0
+    with tempfile.TemporaryDirectory() as temporary:
+        cache = Path(options.cache or temporary)
+        for chip in options.chips.split(","):
+            tally = collections.Counter(outcome_of(case, chip, cache, options.red_run) for case in cases)
+            print(f"{chip}: " + "; ".join(f"{count} {outcome}" for outcome, count in tally.most_common()), flush=True)
+            status |= bool(tally[FAILED] or not tally["passed"])
+    return status
 
 
 if __name__ == "__main__":
