@@ -148,9 +148,9 @@ def occupancy(chip: Chip, warps: int, vgprs: int, sgprs: int, lds_bytes: int) ->
     return min(waves * SIMDS // warps, chip.lds_bytes // max(lds_bytes, 1)) * warps / SIMDS
 
 
-def simulate(stem: Path, chip: str, work: Workload, red_run: list[str]) -> Figures:
+def simulate(stem: Path, chip: str, work: Workload, red_run: Path) -> Figures:
     """Runs STEM.hsaco, whose assembly and launch info are beside it."""
-    command = [*red_run, f"{stem}.hsaco", "--simulate", "--statistics", "--grid", str(PROGRAMS), "--out", str(stem)]
+    command = [str(red_run), f"{stem}.hsaco", "--simulate", "--statistics", "--grid", str(PROGRAMS), f"--out={stem}"]
     done = subprocess.run([*command, "--", *work.arguments], capture_output=True, text=True, check=False)
     if done.returncode or not work.is_right(stem):
         sys.exit(f"{stem.name} on {chip}: {done.stderr or 'the answer is wrong'}")
@@ -175,10 +175,8 @@ def measure(name: str, chip: str, folder: Path, options: argparse.Namespace) -> 
     Path(f"{peer_stem}.s").write_text(kernel.asm["amdgcn"])
     Path(f"{peer_stem}.json").write_text(json.dumps(kernel.metadata._asdict(), default=vars))
 
-    work, red_run = Workload.write(name, folder), [str(options.build / "red-run")]
-    ours = simulate(our_stem, chip, work, red_run)
-    # Triton's waves may write differently rounded copies of one result to LDS, which the checks report.
-    peer = simulate(peer_stem, chip, work, [*red_run, "--no-checks"])
+    work = Workload.write(name, folder)
+    ours, peer = (simulate(stem, chip, work, options.build / "red-run") for stem in (our_stem, peer_stem))
     ratio = ours.counts["instructions"] / peer.counts["instructions"]
     cells = [
         f"{warps} | {ours.counts['instructions']} | {peer.counts['instructions']} | {ratio:.2f}",

@@ -1,6 +1,6 @@
 """Checks the simulator against a second compiler: runs Triton's own code objects for folders of cases.
 
-    python test/triton_objects.py test/cases --red-run target/debug/red-run
+    python test/triton_objects.py CASES --red-run target/debug/red-run
 
 A case is a folder with kernel.ttir, case.json and data.npz. Needs NumPy and Triton, and no card.
 
@@ -43,6 +43,7 @@ def for_triton(text: str) -> str:
         return f'"__ocml_{name[:-1]}_f32"' if single else f'"__ocml_{name}_f64"'
 
     text = re.sub(r'"__nv_(\w+)"', extern, text)
+    text = re.sub(r"!tt\.tensordesc<(\d\w+)>", r"!tt.tensordesc<tensor<\1>>", text)
     text = re.sub(r"ttg\.barrier \w+", "gpu.barrier", text)
     return re.sub(r"cachePolicy = #tt\.cache_policy<[^>]*>(, )?", "", text)
 
@@ -143,7 +144,7 @@ def difference(got: NDArray[Any], want: NDArray[Any], dtype: str, expect: dict[s
     return f"{wrong.sum()} of {wrong.size} differ; [{first}] is {got[first]}, not {want[first]}"
 
 
-def check_case(case: Path, stem: Path, red_run: list[str]) -> str | None:
+def check_case(case: Path, stem: Path, red_run: str) -> str | None:
     """Why the simulated answer is not the known one, or None."""
     launch = json.loads((case / "case.json").read_text())
     data = np.load(case / "data.npz")
@@ -151,7 +152,7 @@ def check_case(case: Path, stem: Path, red_run: list[str]) -> str | None:
     with tempfile.TemporaryDirectory() as folder:
         for name in buffers:
             np.save(f"{folder}/{name}.npy", data[name])
-        command = [*red_run, f"{stem}.hsaco", "--launch-info", f"{stem}.json", "--simulate"]
+        command = [red_run, f"{stem}.hsaco", "--launch-info", f"{stem}.json", "--simulate"]
         command += ["--grid", ",".join(map(str, launch["grid"])), "--out", f"{folder}/out", "--"]
         for argument in launch["args"]:
             value = argument.get("scalar", f"{folder}/{argument.get('buffer')}.npy")
@@ -173,16 +174,14 @@ def outcome_of(case: Path, chip: str, cache: Path, red_run: str) -> str:
         return "not compiled by Triton"
     if re.search(r"^\s*v_(mfma|wmma)", Path(f"{stem}.s").read_text(), re.MULTILINE):
         return "use matrix cores"
-    why = check_case(case, stem, [red_run])
+    why = check_case(case, stem, red_run)
     if why is None:
         return "passed"
     outcome = FAILED
-    if "LDS race" in why and check_case(case, stem, [red_run, "--no-checks"]) is None:
-        outcome = "right, with an LDS race"
-    elif not why.startswith("exit"):
+    if not why.startswith("exit"):
         for name, promise in PROMISES.items():
             amended = Path(f"{stem}-{name}")
-            if compiles(case, promise(text), chip, amended) and check_case(case, amended, [red_run]) is None:
+            if compiles(case, promise(text), chip, amended) and check_case(case, amended, red_run) is None:
                 outcome = f"right only with {name}"
     print(f"{chip} {stem.name}: {outcome}: {why}", flush=True)
     return outcome

@@ -6,7 +6,7 @@ mod decode;
 
 use crate::chip::Family;
 use crate::error::bail;
-use crate::lds::{Lds, Touch};
+use crate::lds::{Lds, Race, Touch};
 use crate::memory::{self, Memory};
 use crate::registers::{Registers, lanes_of, low_bits, sign_extend};
 use crate::syntax::{Operand, Value};
@@ -54,6 +54,21 @@ pub struct Spaces<'a> {
     pub racing_instruction: Option<u32>,
 }
 
+impl Spaces<'_> {
+    #[inline]
+    fn touch_lds(&mut self, bytes: Range<usize>, touch: Touch, origin: Origin) -> Result<()> {
+        let Err(Race { byte, wave, wrote, instruction }) =
+            self.lds.touch(bytes, touch, origin.wave, origin.instruction as u32)
+        else {
+            return Ok(());
+        };
+        self.racing_instruction = Some(instruction);
+        let (mine, theirs) =
+            (if touch == Touch::Read { "reads" } else { "writes" }, if wrote { "wrote" } else { "read" });
+        bail!(LdsRace, "LDS race: this {mine} byte {byte}, which wave {wave} {theirs} with no barrier between");
+    }
+}
+
 /// Who makes an access.
 #[derive(Clone, Copy)]
 pub struct Origin {
@@ -96,6 +111,7 @@ impl Access {
     pub fn execute(&self, copies: &mut [Registers], spaces: &mut Spaces<'_>, origin: Origin) -> Result<()> {
         let is_scalar = matches!(self.address, Address::Scalar { .. });
         spaces.scratch_by_buffer += u64::from(self.address.is_scratch_buffer(&copies[0]));
+        let overwritten = self.lds_before_store(&copies[0], &spaces.lds);
         for lane in lanes_of(if is_scalar { 1 } else { copies[0].exec() }) {
             let in_lane = |error: Error| if is_scalar { error } else { error.note(format!("in lane {lane}")) };
             // A load may overwrite its own address, so all pieces are located first.
@@ -111,7 +127,29 @@ impl Access {
                 transfer.run(data).map_err(in_lane)?;
             }
         }
+        for (lane, bytes, before) in overwritten {
+            let changes = spaces.lds.copies[0][bytes.clone()] != before[..self.size];
+            spaces
+                .touch_lds(bytes, Touch::Write { changes }, origin)
+                .map_err(|error| error.note(format!("in lane {lane}")))?;
+        }
         Ok(())
+    }
+
+    /// What each lane of a store is about to overwrite in LDS. Lanes may share an address, and other waves see only
+    /// the value that stays, so races are judged after the whole store.
+    fn lds_before_store(&self, registers: &Registers, lds: &Lds) -> Vec<(usize, Range<usize>, [u8; 16])> {
+        let may_reach_lds = matches!(self.address, Address::Lds { .. } | Address::Flat { .. });
+        let lanes =
+            if may_reach_lds && matches!(self.kind, Kind::Store) && lds.is_checked() { registers.exec() } else { 0 };
+        let pieces = lanes_of(lanes).flat_map(|lane| self.pieces.iter().map(move |&(offset, _)| (lane, offset)));
+        let overwritten = |(lane, offset)| {
+            let Location::Lds(address) = self.address.locate(registers, lane, offset, self.size) else { return None };
+            let (bytes, mut before) = (lds.range(address, self.size).ok()?, [0; 16]);
+            before[..self.size].copy_from_slice(&lds.copies[0][bytes.clone()]);
+            Some((lane, bytes, before))
+        };
+        pieces.filter_map(overwritten).collect()
     }
 }
 
@@ -152,8 +190,7 @@ impl Transfer<'_, '_> {
                         *word = (register[self.lane] >> shift).to_le_bytes();
                     }
                 }
-                let changes = self.write(values)?;
-                self.note(Touch::Write { changes })?;
+                self.write(values)?;
             }
             Kind::Atomic { atomic, second, result } => self.update(atomic, data, *second, result.as_ref(), values)?,
         }
@@ -210,9 +247,8 @@ impl Transfer<'_, '_> {
         Ok(())
     }
 
-    /// Tells whether LDS changed.
     #[inline]
-    fn write(&mut self, values: &[Bytes]) -> Result<bool> {
+    fn write(&mut self, values: &[Bytes]) -> Result<()> {
         let size = self.access.size;
         match self.location {
             Location::Global { address, size } => {
@@ -227,11 +263,9 @@ impl Transfer<'_, '_> {
             }
             Location::Lds(address) => {
                 let range = self.spaces.lds.range(address, size)?;
-                let changes = self.spaces.lds.copies[0][range.clone()] != values[0][..size];
                 for (copy, value) in self.spaces.lds.copies.iter_mut().zip(values) {
                     copy[range.clone()].copy_from_slice(&value[..size]);
                 }
-                return Ok(changes);
             }
             Location::Scratch(address) => {
                 for (registers, value) in self.copies.iter_mut().zip(values) {
@@ -240,26 +274,14 @@ impl Transfer<'_, '_> {
             }
             Location::Discarded => {}
         }
-        Ok(false)
+        Ok(())
     }
 
     /// Looks for a race, if the access is to LDS.
     #[inline]
     fn note(&mut self, touch: Touch) -> Result<()> {
         let Location::Lds(address) = self.location else { return Ok(()) };
-        let bytes = address as usize..address as usize + self.access.size;
-        let Err(race) = self.spaces.lds.touch(bytes, touch, self.origin.wave, self.origin.instruction as u32) else {
-            return Ok(());
-        };
-        self.spaces.racing_instruction = Some(race.instruction);
-        let (mine, theirs) =
-            (if touch == Touch::Read { "reads" } else { "writes" }, if race.wrote { "wrote" } else { "read" });
-        bail!(
-            LdsRace,
-            "LDS race: this {mine} byte {}, which wave {} {theirs} with no barrier between",
-            race.byte,
-            race.wave
-        );
+        self.spaces.touch_lds(address as usize..address as usize + self.access.size, touch, self.origin)
     }
 
     #[inline]

@@ -54,6 +54,10 @@ impl Lds {
         Self { copies: vec![vec![0; size]; 1 + usize::from(checks)], history, interval: 0 }
     }
 
+    pub fn is_checked(&self) -> bool {
+        !self.history.is_empty()
+    }
+
     pub fn start_workgroup(&mut self) {
         for (copy, filling) in self.copies.iter_mut().zip([Filling::First, Filling::Second]) {
             copy.fill(filling.byte());

@@ -107,6 +107,12 @@ fn waves_that_write_one_value_do_not_race() {
 }
 
 #[test]
+fn lanes_that_share_an_address_race_only_by_the_value_that_stays() {
+    let body = "v_mov_b32 v3, 0; v_and_b32 v2, @, v0; ds_write_b32 v3, v2";
+    finds("gfx942", body, ["0x7f", "63"], ErrorKind::LdsRace, &["this writes byte 0"]);
+}
+
+#[test]
 fn a_load_used_before_its_wait_names_both_instructions() {
     let kind = ErrorKind::MissingWait;
     let body = "global_load_dword v2, v1, s[4:5]; global_load_dword v3, v1, s[4:5]; @; v_mov_b32 v4, v2";
