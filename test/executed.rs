@@ -74,6 +74,16 @@ fn every_folder_is_run() {
 }
 
 #[test]
+fn converting_only_the_reductions_first_gives_the_same_answers() {
+    for file in GROUPS[..5].iter().flat_map(|group| entries(&root().join(group))) {
+        let mut case = Case::read(&file);
+        let whole_pass = case.conversion.unwrap_or("--tt-to-linalg".into());
+        case.conversion = Some(whole_pass.replace("tt-to-linalg", "tt-reduce-to-linalg"));
+        assert_eq!(case.run("cpu"), Ok(()), "{}", file.display());
+    }
+}
+
+#[test]
 fn stock_passes_bufferize_and_free_every_case() {
     for file in GROUPS.iter().flat_map(|group| entries(&root().join(group))) {
         let output = Command::new(env!("CARGO_BIN_EXE_red-opt"))

@@ -44,6 +44,7 @@ pub fn convert(module: OperationRef, options: &Options) -> Result<()> {
     tt::normalize(module);
     for body in module_bodies(module) {
         let functions = functions_in(body);
+        refuse_stray_ops(body)?;
         let kernels = kernels_in(body);
         let kept = ops_of(body).filter(|&op| name_of(op) != "tt.func").chain(kernels.iter().map(|kernel| kernel.1));
         let mut callees = Callees::new(kept.filter_map(symbol_of));
@@ -107,6 +108,19 @@ fn lower_kernel<'c, 'a>(
     let mut graph = lower::function(&source, &importer.handles, options, &signature)?;
     prune::prune(&mut graph);
     Ok((graph, importer.handles))
+}
+
+/// Only a `tt.func` is converted, so `tt` ops anywhere else would be left in the output.
+fn refuse_stray_ops(body: BlockRef) -> Result<()> {
+    let others = ops_of(body).filter(|&op| !matches!(name_of(op).as_str(), "tt.func" | "builtin.module"));
+    let mut all = others.flat_map(|op| std::iter::once(op).chain(red_dialects::operations(op)));
+    match all.find(|&op| matches!(name_of(op).split_once('.'), Some(("tt" | "ttg", _)))) {
+        Some(op) => {
+            let message = format!("'{}' stands outside a tt.func, so it cannot be converted", name_of(op));
+            Err(Error::unsupported(message).at(&crate::mlir::origin(op.location())))
+        }
+        None => Ok(()),
+    }
 }
 
 fn context_of<'c>(op: OperationRef<'c, '_>) -> &'c Context {

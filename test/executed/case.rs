@@ -11,7 +11,7 @@ pub struct Case {
     file: PathBuf,
     grid: String,
     /// A flag for `red-opt`, if the kernel is to be converted with options.
-    conversion: Option<String>,
+    pub conversion: Option<String>,
     /// Scalars, and the file names of buffers.
     arguments: Vec<String>,
     buffers: Vec<Buffer>,

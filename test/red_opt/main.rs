@@ -6,6 +6,7 @@ mod files;
 mod golden;
 mod library;
 mod limits;
+mod ops;
 mod plugin;
 mod support;
 mod versions;

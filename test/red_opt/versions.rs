@@ -39,7 +39,7 @@ fn a_load_of_a_pointer_is_read_in_both_spellings() {
 
 #[test]
 fn invalid_ops_get_the_expected_diagnostics() {
-    let flags = ["--split-input-file", "--verify-diagnostics", "--tt-to-linalg"];
+    let flags = ["--split-input-file", "--verify-diagnostics", "--check-combiners", "--tt-to-linalg"];
     for file in files_in("test/diagnostics", ".ttir") {
         red_opt(&[&flags[..], &[&file]].concat(), "").text();
     }

@@ -50,7 +50,7 @@ pub fn check(graph: &Graph, handles: &Handles) -> Vec<Error> {
         let body = op.blocks().next();
         if op.name == "linalg.reduce" {
             found.extend(body.map(|body| (op, body, true)));
-        } else if op.attribute("red.scan_axis").is_some() {
+        } else if op.is_scan_loop() {
             let step = body.and_then(|body| body.ops.iter().find(|op| op.name == "linalg.generic"));
             found.extend(step.and_then(|step| step.blocks().next()).map(|body| (op, body, false)));
         }

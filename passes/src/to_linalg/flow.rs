@@ -147,7 +147,7 @@ impl<'a> Flow<'a> {
                 self.block(block, constants);
             }
             match (&*op.name, &op.blocks().collect::<Vec<_>>()[..]) {
-                ("scf.for", [body]) => self.for_loop(op, body),
+                ("scf.for", [body]) if !op.is_scan_loop() => self.for_loop(op, body),
                 ("scf.while", [before, after]) => self.while_loop(op, before, after),
                 ("scf.if", [then, otherwise]) => self.choice(op, then, otherwise),
                 (_, []) => self.plain(op, constants),

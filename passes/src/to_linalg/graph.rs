@@ -345,6 +345,11 @@ impl Op {
         block.ok_or_else(|| Error::invalid(format!("'{}' has an empty region", self.name)))
     }
 
+    /// Whether this is the `scf.for` that a scan became.
+    pub fn is_scan_loop(&self) -> bool {
+        self.attribute("red.scan_axis").is_some()
+    }
+
     pub fn blocks(&self) -> impl Iterator<Item = &Block> {
         self.regions.iter().flatten()
     }

@@ -52,6 +52,8 @@ struct Lowering<'a> {
     values: RefCell<Vec<Option<Lowered>>>,
     /// For an integer tensor, the uniform amount by which it differs from its root in `flow`.
     steps: RefCell<HashMap<Value, Value>>,
+    /// The tensor of rank 0 that a scalar was extracted from.
+    extracted_from: RefCell<HashMap<Value, Value>>,
     /// By the number of the pointer argument.
     buffers: HashMap<usize, Buffer>,
     /// The program counts, then the program ids.
@@ -99,6 +101,7 @@ impl<'a> Lowering<'a> {
             verbatim: false,
             values: RefCell::new(vec![None; source.types.len()]),
             steps: RefCell::default(),
+            extracted_from: RefCell::default(),
             buffers: HashMap::new(),
             grid: Vec::new(),
         }
@@ -123,7 +126,7 @@ impl<'a> Lowering<'a> {
         match &*op.name {
             "tt.reduce" => self.reduce(op),
             "tt.scan" => self.scan(op),
-            _ if self.verbatim => self.copy(op),
+            _ if self.verbatim || op.is_scan_loop() => self.copy(op),
 
             "scf.for" => self.for_loop(op),
             "scf.while" => self.while_loop(op),
@@ -266,7 +269,10 @@ impl<'a> Lowering<'a> {
     /// The op as it is, on the lowered operands.
     fn copy_of(&self, op: &Op) -> Result<Op> {
         let mut all = op.operands.iter().chain(&op.results).chain(op.blocks().flat_map(|block| &block.arguments));
-        if all.any(|&value| self.source.type_of(value).pointee().is_some()) {
+        // These only move elements about, so addresses serve them as well as pointers.
+        let takes_any_element =
+            op.name.starts_with("tensor.") || op.name.starts_with("linalg.") || op.name.starts_with("scf.");
+        if !takes_any_element && all.any(|&value| self.source.type_of(value).pointee().is_some()) {
             return Err(Error::unsupported(format!("'{}' on pointers cannot be converted", op.name)));
         }
         let mut copy = Op { attributes: op.attributes.clone(), ..Op::new(op.name.clone(), &self.data(&op.operands)?) };
@@ -280,7 +286,7 @@ impl<'a> Lowering<'a> {
     fn copy(&self, op: &Op) -> Result<Vec<Lowered>> {
         let effect = if is_pure(op) { Effect::None } else { Effect::Always };
         let results = self.b.emit(self.copy_of(op)?.with_effect(effect), &self.data_types(&op.results));
-        Ok(results.into_iter().map(|result| self.tile_of(result).into()).collect())
+        self.typed_results(op, results.into_iter().map(|result| self.tile_of(result)))
     }
 
     fn copy_block(&self, block: &Block) -> Result<Block> {

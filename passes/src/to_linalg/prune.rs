@@ -30,7 +30,7 @@ pub fn prune(graph: &mut Graph) {
 
 /// Whether each value that the op carries can be dropped alone. A scan's loop keeps its documented form.
 fn carries(op: &Op) -> bool {
-    matches!(&*op.name, "scf.if" | "scf.for" | "scf.while") && op.attribute("red.scan_axis").is_none()
+    matches!(&*op.name, "scf.if" | "scf.for" | "scf.while") && !op.is_scan_loop()
 }
 
 impl Needs {

@@ -9,7 +9,7 @@ use super::shape::without_axis;
 use super::tile::{Tile, generic, identity_map};
 use super::{Lowered, Lowering, is_pure};
 use crate::error::Result;
-use crate::to_linalg::graph::{Attribute, Block, F32, I1, I32, Op, Type, Value};
+use crate::to_linalg::graph::{Attribute, Block, Effect, F32, I1, I32, Op, Type, Value};
 
 /// A true identity of an op.
 #[derive(Clone, Copy)]
@@ -151,8 +151,21 @@ impl<'a> Lowering<'a> {
                 firsts
             }
         };
-        let results = self.reduction(&tensors, &starts, axis, self.combiner_block(&combiner)?);
+        let mut body = self.combiner_block(&combiner)?;
+        self.avoid_short_form(&mut body);
+        let results = self.reduction(&tensors, &starts, axis, body);
         self.rounded_results(op, &combiner, &results)
+    }
+
+    /// MLIR prints a body of one op as `{ op }`, and cannot read that back if the op has regions or several results.
+    /// An unused constant makes it print the body in full.
+    fn avoid_short_form(&self, body: &mut Block) {
+        let takes_both = |op: &Op| op.operands.iter().eq(body.arguments.iter().rev());
+        if body.work().iter().any(|op| takes_both(op) && (!op.regions.is_empty() || op.results.len() != 1)) {
+            let constant = Op::new("arith.constant", &[]).with("value", Attribute::Integer(0, I1));
+            let constant = Op { results: vec![self.b.fresh(&I1)], place: self.b.place.get(), ..constant };
+            body.ops.insert(0, constant.with_effect(Effect::Always));
+        }
     }
 
     fn reduction(&self, tensors: &[Value], starts: &[Value], axis: usize, body: Block) -> Vec<Value> {

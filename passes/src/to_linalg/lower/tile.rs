@@ -79,7 +79,9 @@ impl Lowering<'_> {
     pub(super) fn tile_of(&self, value: Value) -> Tile {
         match self.b.type_of(value) {
             Type::Tensor(shape, element) if shape.is_empty() => {
-                self.uniform(self.b.value(Op::new("tensor.extract", &[value]), &element), &[])
+                let scalar = self.b.value(Op::new("tensor.extract", &[value]), &element);
+                self.extracted_from.borrow_mut().insert(scalar, value);
+                self.uniform(scalar, &[])
             }
             Type::Tensor(shape, element) => {
                 Tile { value, uniform: false, shape, element: (*element).clone(), facts: Facts::None }
@@ -104,6 +106,9 @@ impl Lowering<'_> {
     pub(super) fn tensor(&self, tile: &Tile) -> Value {
         if !tile.uniform {
             return tile.value;
+        }
+        if let Some(&tensor) = self.extracted_from.borrow().get(&tile.value).filter(|_| tile.shape.is_empty()) {
+            return tensor;
         }
         let empty = self.empty(&tile.shape, &tile.element);
         self.b.value(self.fill(tile.value, empty), &self.b.type_of(empty))
