@@ -3,6 +3,7 @@
 mod command_line;
 mod documentation;
 mod files;
+mod forms;
 mod golden;
 mod library;
 mod limits;
