@@ -14,9 +14,13 @@ mod library;
 mod lower;
 mod math;
 mod memory;
+mod prefetch;
 mod progression;
 mod scalar;
 mod special;
+
+use std::collections::BTreeSet;
+use std::sync::OnceLock;
 
 pub use host::{Argument, Launch, RawAddresses};
 
@@ -31,25 +35,36 @@ pub struct Options {
 
 /// A kernel's machine code for this process.
 pub struct Compiled {
+    kernel: Kernel,
+    options: Options,
+    usual: Program,
+    /// For launches whose arguments overlap where the usual code takes them not to. Made when first needed.
+    careful: OnceLock<Result<Program>>,
+}
+
+struct Program {
     code: jit::Code,
-    parameters: usize,
     scratch_bytes: usize,
     sites: Vec<host::Site>,
+    apart: BTreeSet<[usize; 2]>,
+}
+
+impl Program {
+    fn new(kernel: &Kernel, options: &Options, may_overlap: bool) -> Result<Self> {
+        let lower::Lowered { text, symbols, scratch_bytes, sites, apart } = lower::lower(kernel, options, may_overlap)?;
+        let code = jit::Code::new(&text, &symbols).map_err(|error| error.at(&kernel.origin))?;
+        Ok(Self { code, scratch_bytes, sites, apart })
+    }
 }
 
 pub fn compile(kernel: &Kernel, options: &Options) -> Result<Compiled> {
-    let lowered = lower::lower(kernel, options)?;
-    Ok(Compiled {
-        code: jit::Code::new(&lowered.text, &lowered.symbols).map_err(|error| error.at(&kernel.origin))?,
-        parameters: kernel.parameters.len(),
-        scratch_bytes: lowered.scratch_bytes,
-        sites: lowered.sites,
-    })
+    let usual = Program::new(kernel, options, false)?;
+    Ok(Compiled { kernel: kernel.clone(), options: *options, usual, careful: OnceLock::new() })
 }
 
 /// The module that `compile` hands to the JIT.
 pub fn mlir(kernel: &Kernel, options: &Options) -> Result<String> {
-    Ok(lower::lower(kernel, options)?.text)
+    Ok(lower::lower(kernel, options, false)?.text)
 }
 
 impl Compiled {
@@ -65,11 +80,16 @@ impl Compiled {
         grid: [u32; 3],
         raw_addresses: RawAddresses,
     ) -> Result<Launch<'a>> {
-        if arguments.len() != self.parameters {
-            let (wanted, given) = (self.parameters, arguments.len());
+        if arguments.len() != self.kernel.parameters.len() {
+            let (wanted, given) = (self.kernel.parameters.len(), arguments.len());
             return Err(Error::invalid(format!("the kernel takes {wanted} arguments, but {given} were given")));
         }
-        Ok(Launch::new(self, arguments, grid, raw_addresses))
+        let mut program = &self.usual;
+        if program.apart.iter().any(|&[first, second]| arguments[first].may_overlap(&arguments[second])) {
+            let careful = self.careful.get_or_init(|| Program::new(&self.kernel, &self.options, true));
+            program = careful.as_ref().map_err(Clone::clone)?;
+        }
+        Ok(Launch::new(program, arguments, grid, raw_addresses))
     }
 }
 

@@ -325,6 +325,13 @@ impl Builder {
         slot
     }
 
+    /// A stack slot for an `i64`, which is 0 when the program starts.
+    pub fn zeroed_word(&mut self) -> Pointer {
+        let (slot, zero) = (self.stack_slot(size_of::<u64>()), self.i64(0));
+        let _ = writeln!(self.prologue, "  llvm.store {zero}, {slot} : i64, !llvm.ptr");
+        slot
+    }
+
     /// Stack slot `number`, of a few that all code shares. Each holds any vector.
     pub fn lane_slot(&mut self, number: usize) -> Pointer {
         while self.lane_slots.len() <= number {
@@ -381,6 +388,20 @@ impl Builder {
     pub fn store_as(&mut self, manner: &str, pointer: Pointer, value: Ssa) {
         let value = self.cast("zext", value, value.ty.in_memory().element);
         self.line(format_args!("llvm.store {manner} {value}, {pointer} {{alignment = 1}} : {}, !llvm.ptr", value.ty));
+    }
+
+    pub fn store_masked(&mut self, pointer: Pointer, vector: Ssa, mask: Ssa) {
+        let mask = self.splat(mask, vector.ty.lanes);
+        let types = types(&[vector, mask]);
+        self.line(format_args!(
+            "llvm.intr.masked.store {vector}, {pointer}, {mask} {{alignment = 1 : i32}} : {types} into !llvm.ptr"
+        ));
+    }
+
+    /// The same integer scalar, which LLVM must take as made here.
+    pub fn opaque(&mut self, value: Ssa) -> Ssa {
+        let ty = value.ty;
+        self.define(ty, format_args!("llvm.inline_asm has_side_effects \"\", \"=r,0\" {value} : ({ty}) -> {ty}"))
     }
 
     /// Calls the function of this process at `address`.

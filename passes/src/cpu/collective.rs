@@ -71,7 +71,9 @@ impl<'k> Lowering<'k> {
     }
 
     pub fn reduce(&mut self, op: &Op, inputs: &[Value], axis: usize, combiner: &'k Block) -> Result<()> {
-        let (shape, most) = (self.shape(inputs[0]), self.before_inlining(combiner)?);
+        // Several running values must share the registers.
+        let most = self.before_inlining(combiner)?.saturating_sub(usize::from(inputs.len() > 1));
+        let shape = self.shape(inputs[0]);
         let walk = Walk { bits: bit_count(shape), lane_bits: lane_bits(shape, most), axis: axis_bits(shape, axis) };
         let tiles: Vec<_> = op.results.iter().map(|&result| self.tile_for(result)).collect();
         if self.deterministic && !walk.axis.is_empty() {

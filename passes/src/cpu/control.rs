@@ -140,6 +140,7 @@ impl<'k> Lowering<'k> {
         end(self)?;
         // Nothing uses the loads that are left.
         self.pending_loads.clear();
+        self.streams.clear();
         self.homes.extend(borrowed);
         self.scratch_top = top;
         Ok(())

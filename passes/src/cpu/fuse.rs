@@ -2,7 +2,7 @@
 //!
 //! A cheap value, such as an offset or a mask, is recomputed by every loop that wants it. A costly one is computed
 //! once: the first loop that needs it keeps it in a tile if any other will. A load is costly, and is never put off
-//! past a store, an atomic, a barrier or control flow.
+//! past a store to its own argument, an atomic, a barrier or control flow.
 
 use std::collections::{BTreeMap, HashSet};
 use std::mem;
@@ -213,7 +213,10 @@ impl<'k> Lowering<'k> {
     pub fn prepare_loop(&mut self, roots: &[Value]) -> Result<()> {
         self.materialize_unaligned(roots)?;
         let (order, counts) = self.members(roots);
-        self.pending_loads.retain(|load| !counts.contains_key(load));
+        let loads = self.pending_loads.extract_if(.., |load| counts.contains_key(load)).count();
+        if loads == 0 {
+            self.idle_streams = mem::take(&mut self.streams);
+        }
         for value in order {
             if counts[&value] < self.uses[value.0 as usize].count && !self.is_cheap(value) {
                 let tile = self.tile_for(value);
@@ -238,6 +241,7 @@ impl<'k> Lowering<'k> {
 
     pub fn finish_loop(&mut self) {
         self.evaluated.clear();
+        self.streams.append(&mut self.idle_streams);
         self.homes.extend(self.kept.drain().map(|(value, tile)| (value, Home::Stored(tile))));
     }
 
@@ -320,7 +324,20 @@ impl<'k> Lowering<'k> {
         Ok(())
     }
 
+    /// Runs the loads that a store to `buffer` could change, taking other arguments to lie apart from it.
+    pub fn flush_loads_of(&mut self, buffer: usize) -> Result<()> {
+        for load in self.pending_loads.clone().into_iter().rev() {
+            match self.deferred(load).and_then(|op| op.kind.access()?.buffer) {
+                Some(other) if other != buffer => _ = self.apart.insert([other, buffer]),
+                _ if self.pending_loads.contains(&load) => self.materialize(load)?,
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
     pub fn evaluate_all(&mut self, values: &[Value], index: &Index) -> Result<Vec<Ssa>> {
+        self.prefetch_next_tiles(index);
         values.iter().map(|&value| self.evaluate(value, index)).collect()
     }
 

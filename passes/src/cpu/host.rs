@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use half::{bf16, f16};
 
-use super::Compiled;
+use super::Program;
 use crate::error::{Error, ErrorKind, Origin, Result};
 use crate::tile::{Element, NumberStyle};
 
@@ -44,6 +44,11 @@ impl Argument {
         Self { bits: address, start: 0, size: 0, unchecked: true }
     }
 
+    pub(super) fn may_overlap(&self, other: &Self) -> bool {
+        let meet = self.start < other.start + other.size && other.start < self.start + self.size;
+        meet || self.unchecked || other.unchecked
+    }
+
     fn holds(&self, address: u64, bytes: u64) -> bool {
         self.size >= bytes && address.wrapping_sub(self.start) <= self.size - bytes
     }
@@ -75,7 +80,7 @@ pub(super) enum Piece {
 
 /// A kernel bound to its arguments. Several threads may run parts of it at once.
 pub struct Launch<'a> {
-    compiled: &'a Compiled,
+    program: &'a Program,
     arguments: &'a [Argument],
     grid: [u32; 3],
     raw_addresses: RawAddresses,
@@ -92,8 +97,8 @@ thread_local! {
 }
 
 impl<'a> Launch<'a> {
-    pub(super) fn new(compiled: &'a Compiled, arguments: &'a [Argument], grid: [u32; 3], raw: RawAddresses) -> Self {
-        Self { compiled, arguments, grid, raw_addresses: raw, failed: AtomicBool::new(false) }
+    pub(super) fn new(program: &'a Program, arguments: &'a [Argument], grid: [u32; 3], raw: RawAddresses) -> Self {
+        Self { program, arguments, grid, raw_addresses: raw, failed: AtomicBool::new(false) }
     }
 
     /// Runs these programs in order, counted with x varying fastest. A program that waits in a `while` loop gives up
@@ -104,7 +109,7 @@ impl<'a> Launch<'a> {
             return Ok(());
         }
         SCRATCH.with_borrow_mut(|scratch| {
-            let lines = self.compiled.scratch_bytes.div_ceil(size_of::<CacheLine>());
+            let lines = self.program.scratch_bytes.div_ceil(size_of::<CacheLine>());
             if let Some(more @ 1..) = lines.checked_sub(scratch.len()) {
                 let refusal = |_| Error::new(ErrorKind::Limit, "there is not enough memory for the kernel's tiles");
                 scratch.try_reserve_exact(more).map_err(refusal)?;
@@ -116,7 +121,7 @@ impl<'a> Launch<'a> {
             for _ in programs {
                 frame.id = id;
                 let (memory, place) = (scratch.as_mut_ptr().cast(), [x, y, z, id[0], id[1], id[2]]);
-                let entry = self.compiled.code.entry;
+                let entry = self.program.code.entry;
                 // SAFETY: the scratch is as large as the code needs, and the launch's maker vouched for the arguments.
                 if unsafe { entry(&mut frame, memory, self.arguments.as_ptr(), &place, &self.failed) } == 0 {
                     self.failed.store(true, Ordering::Relaxed);
@@ -142,7 +147,7 @@ pub(super) struct Frame<'a> {
 
 impl<'a> Frame<'a> {
     fn site(&self, site: u64) -> &'a Site {
-        &self.launch.compiled.sites[site as usize]
+        &self.launch.program.sites[site as usize]
     }
 
     fn fail(&mut self, site: u64, message: &str) {

@@ -1,6 +1,6 @@
 //! Walks the kernel, and sends each op to its lowering.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use super::Options;
 use super::builder::{ARGUMENTS, Builder, FRAME, GRID, Label, Odds, Operand, SCRATCH, Ssa, Ty};
@@ -8,6 +8,7 @@ use super::fuse::{Home, Uses};
 use super::host::{self, Argument, Piece, Site, SiteKind};
 use super::index::{Index, Tile, WIDEST_STRIDE};
 use super::jit::Symbol;
+use super::prefetch::Stream;
 use super::progression::Recipe;
 use crate::error::{Error, ErrorKind, Origin, Result};
 use crate::tile::{Element, Kernel, Op, OpKind, PrintPiece, Value};
@@ -23,11 +24,15 @@ pub(super) struct Lowered {
     pub symbols: Vec<Symbol>,
     pub scratch_bytes: usize,
     pub sites: Vec<Site>,
+    /// The pairs of arguments that the code takes not to overlap.
+    pub apart: BTreeSet<[usize; 2]>,
 }
 
 pub(super) struct Lowering<'k> {
     pub kernel: &'k Kernel,
     pub deterministic: bool,
+    pub may_overlap: bool,
+    pub apart: BTreeSet<[usize; 2]>,
     pub b: Builder,
     pub homes: HashMap<Value, Home<'k>>,
     pub uses: Vec<Uses>,
@@ -39,6 +44,9 @@ pub(super) struct Lowering<'k> {
     pub evaluated: HashMap<(Value, Index), Ssa>,
     /// How each integer vector was made.
     pub recipes: HashMap<Ssa, Recipe>,
+    /// The loads whose next tiles no loop has prefetched, and those offered to the loop being written.
+    pub streams: Vec<Stream>,
+    pub idle_streams: Vec<Stream>,
     /// Tiles are stacked in the scratch memory, and a block's are dropped at its end.
     pub scratch_top: usize,
     scratch_bytes: usize,
@@ -46,12 +54,17 @@ pub(super) struct Lowering<'k> {
     stop: Label,
 }
 
-pub(super) fn lower(kernel: &Kernel, options: &Options) -> Result<Lowered> {
+/// Unless arguments `may_overlap`, a load may share a loop with a store to another argument.
+pub(super) fn lower(kernel: &Kernel, options: &Options, may_overlap: bool) -> Result<Lowered> {
     let mut b = Builder::default();
     let stop = b.label([]);
     let mut lowering = Lowering {
         kernel,
         deterministic: options.deterministic,
+        may_overlap,
+        apart: BTreeSet::new(),
+        streams: Vec::new(),
+        idle_streams: Vec::new(),
         b,
         homes: HashMap::new(),
         uses: Uses::count(kernel),
@@ -65,7 +78,7 @@ pub(super) fn lower(kernel: &Kernel, options: &Options) -> Result<Lowered> {
         stop,
     };
     lowering.ops(&kernel.body.ops)?;
-    let Lowering { mut b, scratch_bytes, sites, stop, .. } = lowering;
+    let Lowering { mut b, scratch_bytes, sites, apart, stop, .. } = lowering;
     if scratch_bytes > SCRATCH_LIMIT {
         let (needed, limit) = (scratch_bytes >> 20, SCRATCH_LIMIT >> 20);
         let message = format!("a program's tiles take {needed} MiB, past the CPU's limit of {limit} MiB");
@@ -76,7 +89,7 @@ pub(super) fn lower(kernel: &Kernel, options: &Options) -> Result<Lowered> {
     b.enter(&stop);
     b.line(format_args!("llvm.return {stopped} : i32"));
     let (text, symbols) = b.finish();
-    Ok(Lowered { text, symbols, scratch_bytes: scratch_bytes + OVERREAD * size_of::<u64>(), sites })
+    Ok(Lowered { text, symbols, scratch_bytes: scratch_bytes + OVERREAD * size_of::<u64>(), sites, apart })
 }
 
 impl<'k> Lowering<'k> {

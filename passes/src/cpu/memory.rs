@@ -3,11 +3,25 @@
 //! A vector whose lanes are consecutive and all inside the buffer is one instruction after one test. Any other vector
 //! goes to the host, which checks and copies its live lanes one by one.
 
-use super::builder::{Label, Odds, Operand, Pointer, Ssa, Ty, widest};
+use super::builder::{Odds, Operand, Pointer, Ssa, Ty, widest};
 use super::host::{self, SiteKind};
+use super::index::bit_count;
 use super::lower::{Lowering, MOST_LANE_BITS};
+use super::progression::Progression;
 use crate::error::{Error, Result};
 use crate::tile::{Access, AtomicUpdate, Element, Op, OpKind, Ordering};
+
+/// Lanes as one stretch of memory.
+struct Run {
+    address: Ssa,
+    start: Pointer,
+    /// A scalar if all lanes have one address.
+    ty: Ty,
+    /// Whether they are so, and inside the buffer.
+    holds: Ssa,
+    /// Whether they are all live too.
+    is_whole: Ssa,
+}
 
 /// One vector's worth of an access.
 struct Lanes<'a> {
@@ -38,8 +52,11 @@ impl<'k> Lowering<'k> {
 
     /// Lowers an access that cannot be put off.
     pub fn effect(&mut self, op: &'k Op) -> Result<()> {
-        self.flush_loads()?;
         let is_plain = matches!(&op.kind, OpKind::Store { access, .. } if !access.volatile);
+        match op.kind.access().and_then(|access| access.buffer) {
+            Some(buffer) if is_plain && !self.may_overlap => self.flush_loads_of(buffer)?,
+            _ => self.flush_loads()?,
+        }
         let tile = op.results.first().map(|&result| self.tile_for(result));
         self.sweep(&op.kind.operands(), if is_plain { MOST_LANE_BITS } else { 0 }, |this, index, operands| {
             let result = match &op.kind {
@@ -59,6 +76,7 @@ impl<'k> Lowering<'k> {
         let bytes = self.b.op_constant("mul", wide, access.scale.into());
         let Some(buffer) = access.buffer else { return bytes };
         let base = self.argument_word(buffer, 0);
+        let base = if offsets.ty.lanes > 1 { self.b.opaque(base) } else { base };
         self.b.op("add", &[base, bytes])
     }
 
@@ -92,9 +110,8 @@ impl<'k> Lowering<'k> {
         done.arguments
     }
 
-    /// Goes on if the lanes are one run inside the buffer, and else leaves for `irregular`. Gives the run's start and
-    /// length, which is 1 if all lanes have one address. Gives nothing, and writes no branch, if they never are.
-    fn try_run(&mut self, lanes: &Lanes, may_repeat: bool, irregular: &Label) -> Option<(Pointer, u32)> {
+    /// Gives nothing if the lanes never are a run.
+    fn run(&mut self, lanes: &Lanes, may_repeat: bool) -> Option<Run> {
         let (count, bytes, scale) = (lanes.ty.lanes, lanes.bytes(), lanes.access.scale);
         let stride = (scale > 0 && bytes.is_multiple_of(scale)).then(|| bytes / scale)?;
         let (first, length, is_regular) = match self.progression(lanes.offsets) {
@@ -106,7 +123,7 @@ impl<'k> Lowering<'k> {
             Some(_) => return None,
             None => {
                 let first = self.b.extract(lanes.offsets, 0);
-                let guess = super::progression::Progression { first, stride: stride.into(), guard: lanes.mask };
+                let guess = Progression { first, stride: stride.into(), guard: lanes.mask };
                 let stays = self.does_not_wrap(guess, count, true)?;
                 let steps: Vec<_> = (0..count).map(|lane| (lane * stride).into()).collect();
                 let steps = self.b.constant_lanes(first.ty.element, &steps);
@@ -118,9 +135,15 @@ impl<'k> Lowering<'k> {
         };
         let address = self.addresses(lanes.access, first);
         let is_inside = self.is_in_bounds(lanes.access, address, length * bytes);
-        let is_run = self.conjunction(&[is_regular, is_inside]);
-        self.b.proceed_if(is_run, Odds::Likely, irregular, &[]);
-        Some((self.b.pointer(address), length))
+        let (holds, is_full) = (self.conjunction(&[is_regular, is_inside]), self.surely_all(lanes.mask));
+        let is_whole = self.conjunction(&[holds, is_full]);
+        Some(Run { address, start: self.b.pointer(address), ty: lanes.ty.with_lanes(length), holds, is_whole })
+    }
+
+    /// The same lanes, for a path that is seldom taken.
+    fn afresh<'a>(&mut self, lanes: Lanes<'a>) -> Lanes<'a> {
+        let [offsets, mask] = self.recompute([lanes.offsets, lanes.mask]);
+        Lanes { offsets, mask, ..lanes }
     }
 
     /// Has the host's `copier` move the live lanes between their addresses and a copy of `values`, which it gives.
@@ -153,19 +176,22 @@ impl<'k> Lowering<'k> {
         if ty.lanes == 1 {
             return Ok(self.single(&lanes, &[other], |this, at| vec![this.b.load_as(lanes.manner(), at, ty)])[0]);
         }
-        let (irregular, done) = (self.b.label([]), self.b.label([ty]));
-        let Some((pointer, length)) = self.try_run(&lanes, true, &irregular) else {
+        let Some(run) = self.run(&lanes, true) else {
             return Ok(self.copy_on_host(&lanes, host::lane_copier::<false>(lanes.bytes()), other));
         };
-        // Lanes that are masked off may be read too: they lie in the buffer, so nothing can tell.
-        let mut loaded = self.b.load(pointer, ty.with_lanes(length));
-        if is_masked {
-            let is_full = self.surely_all(lanes.mask);
-            let is_partial = self.b.op_constant("xor", is_full, 1);
-            self.b.proceed_if(is_partial, Odds::Unlikely, &done, &[loaded]);
-            loaded = self.b.select(lanes.mask, loaded, other);
-        }
+        let (partial, irregular, done) = (self.b.label([]), self.b.label([]), self.b.label([ty]));
+        self.b.proceed_if(run.is_whole, Odds::Likely, &partial, &[]);
+        let stream = self.prefetch_ahead(run.address, run.ty, bit_count(self.shape(op.results[0])));
+        self.streams.extend(stream);
+        let loaded = self.b.load(run.start, run.ty);
         self.b.jump(&done, &[loaded]);
+        self.b.enter(&partial);
+        let lanes = self.afresh(lanes);
+        self.b.proceed_if(run.holds, Odds::Even, &irregular, &[]);
+        // Lanes that are masked off may be read too: they lie in the buffer, so nothing can tell.
+        let loaded = self.b.load(run.start, run.ty);
+        let blended = self.b.select(lanes.mask, loaded, other);
+        self.b.jump(&done, &[blended]);
         self.b.enter(&irregular);
         let gathered = self.copy_on_host(&lanes, host::lane_copier::<false>(lanes.bytes()), other);
         self.b.jump(&done, &[gathered]);
@@ -175,7 +201,7 @@ impl<'k> Lowering<'k> {
 
     fn store(&mut self, op: &'k Op, operands: &[Ssa]) -> Result<()> {
         let (value, ty) = (operands[1], operands[1].ty.with_lanes(widest(operands)));
-        let lanes = self.lanes(op, "store", operands[0], operands.get(2).copied(), ty)?;
+        let mut lanes = self.lanes(op, "store", operands[0], operands.get(2).copied(), ty)?;
         if ty.lanes == 1 {
             self.single(&lanes, &[], |this, pointer| {
                 this.b.store_as(lanes.manner(), pointer, value);
@@ -183,14 +209,22 @@ impl<'k> Lowering<'k> {
             });
             return Ok(());
         }
-        let (irregular, done) = (self.b.label([]), self.b.label([]));
-        if let Some((pointer, _)) = self.try_run(&lanes, false, &irregular) {
-            let is_full = self.surely_all(lanes.mask);
-            self.b.proceed_if(is_full, Odds::Likely, &irregular, &[]);
+        let (partial, irregular, done) = (self.b.label([]), self.b.label([]), self.b.label([]));
+        if let Some(run) = self.run(&lanes, false) {
+            self.b.proceed_if(run.is_whole, Odds::Likely, &partial, &[]);
+            self.prefetch_ahead(run.address, run.ty, bit_count(self.shape(lanes.access.offset)));
             let vector = self.b.splat(value, ty.lanes);
-            self.b.store(pointer, vector);
+            self.b.store(run.start, vector);
             self.b.jump(&done, &[]);
-            self.b.enter(&irregular);
+            self.b.enter(&partial);
+            lanes = self.afresh(lanes);
+            // AVX2 has no masked store of narrower elements.
+            if lanes.bytes() >= 4 && lanes.access.mask.is_some() {
+                self.b.proceed_if(run.holds, Odds::Even, &irregular, &[]);
+                self.b.store_masked(run.start, vector, lanes.mask);
+                self.b.jump(&done, &[]);
+                self.b.enter(&irregular);
+            }
         }
         self.copy_on_host(&lanes, host::lane_copier::<true>(lanes.bytes()), value);
         self.b.jump(&done, &[]);

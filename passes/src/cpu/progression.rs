@@ -1,7 +1,7 @@
 //! Turns questions about a whole vector into scalar tests: are these offsets consecutive, is this mask all true?
 //!
 //! Each answer is a run-time condition that implies the fact, wrapping included. Where it fails, the caller takes a
-//! path that assumes nothing. LLVM then moves the vector arithmetic, which only that path needs, out of the way.
+//! path that assumes nothing. Only that path then needs the vector arithmetic.
 
 use std::collections::HashMap;
 
@@ -39,6 +39,36 @@ fn signed(bits: u64, element: Element) -> i64 {
 impl Lowering<'_> {
     pub fn progression(&mut self, vector: Ssa) -> Option<Progression> {
         self.derive(vector, DEEPEST, &mut Known::new())
+    }
+
+    /// Computes integer vectors again, so that LLVM can share no step with the first time or move one out of this block.
+    pub fn recompute<const N: usize>(&mut self, vectors: [Ssa; N]) -> [Ssa; N] {
+        let mut done = HashMap::new();
+        vectors.map(|vector| self.replay(vector, DEEPEST, &mut done))
+    }
+
+    fn replay(&mut self, value: Ssa, depth: u32, done: &mut HashMap<Ssa, Ssa>) -> Ssa {
+        if let Some(&again) = done.get(&value) {
+            return again;
+        }
+        let again = match self.recipes.get(&value).filter(|_| depth > 0).cloned() {
+            Some(Recipe::Count(first)) => {
+                let steps: Vec<_> = (0..value.ty.lanes.into()).collect();
+                let terms = [self.b.opaque(first), self.b.constant_lanes(first.ty.element, &steps)];
+                self.b.op("add", &terms)
+            }
+            Some(Recipe::Applied(op, operands)) => {
+                let operands: Vec<_> = operands.iter().map(|&operand| self.replay(operand, depth - 1, done)).collect();
+                let from = operands[operands.len() - 1].ty.element;
+                self.apply(&op, &operands, from, value.ty.element).unwrap_or(value)
+            }
+            None if value.ty.lanes == 1 && value.ty.element.bits() >= 32 && self.b.known(value).is_none() => {
+                self.b.opaque(value)
+            }
+            None => value,
+        };
+        done.insert(value, again);
+        again
     }
 
     fn derive(&mut self, vector: Ssa, depth: u32, known: &mut Known) -> Option<Progression> {

@@ -38,7 +38,12 @@ impl Lowering<'_> {
             ScalarOp::Math(math, _) => self.math(math, operands, to)?,
             ScalarOp::Call(ref name) => self.call_library(name, operands, to)?,
         };
-        if result.ty.lanes > 1 && !from.is_float() && !to.is_float() && !operands.contains(&result) {
+        if result.ty.lanes > 1
+            && !from.is_float()
+            && !to.is_float()
+            && !matches!(op, ScalarOp::Call(_))
+            && !operands.contains(&result)
+        {
             self.recipes.insert(result, Recipe::Applied(op.clone(), operands.to_vec()));
         }
         Ok(result)
