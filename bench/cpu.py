@@ -18,30 +18,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import torch
+from answers import DTYPES, EAGER, is_right
+
 # Idle OpenMP threads spin for a while, which would take cores from the side that runs next.
 SETTLING_SECONDS = 0.02
 KERNELS = Path(__file__).resolve().parent / "kernels"
-os.environ.update(TRITON_DEFAULT_BACKEND="red", RED_TARGET="cpu")
-
-import torch  # noqa: E402
-from torch.nn import functional  # noqa: E402
-
-DTYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16, "i64": torch.int64}
-# What a PyTorch user writes for each kernel, from its inputs. With float64 inputs it also gives the answer.
-EAGER: dict[str, Callable[..., torch.Tensor]] = {
-    "full_sum": lambda x: x.sum(),
-    "row_sum": lambda x: x.sum(1),
-    "col_sum": lambda x: x.sum(0),
-    "short_row_sum": lambda x: x.sum(1),
-    "softmax": lambda x: x.softmax(1),
-    "softmax_ragged": lambda x: x.softmax(1),
-    "rms_norm": lambda x, w: functional.rms_norm(x, w.shape, w, 1e-6),
-    "layer_norm_welford": lambda x, w, b: functional.layer_norm(x, w.shape, w, b, 1e-5),
-    "row_argmax": lambda x: x.argmax(1),
-    "cross_entropy": lambda x, target: functional.cross_entropy(x, target, reduction="none"),
-    "row_cumsum": lambda x: x.cumsum(1),
-    "dot_product": torch.dot,
-}
 
 
 @dataclass
@@ -92,11 +74,6 @@ def workload(launch: dict[str, Any], divisor: int) -> Workload:
     return Workload(inputs, ours, sum(tensor.nbytes for tensor in [*inputs, ours()]) / 1e6)
 
 
-def is_right(got: torch.Tensor, want: torch.Tensor, rtol: float) -> bool:
-    got, want = got.double().flatten(), want.double().flatten()
-    return bool(((got - want).abs() <= rtol * (want.abs() + want.abs().mean())).all())
-
-
 def interleaved(sides: list[Callable[[], torch.Tensor]], rounds: int) -> list[list[float]]:
     """Each side's times in milliseconds. They take turns, so that other load falls on all alike."""
     times: list[list[float]] = [[] for _ in sides]
@@ -125,7 +102,9 @@ def measure(name: str, launch: dict[str, Any], options: argparse.Namespace) -> t
         sys.exit(f"{name}: PyTorch's answer is wrong")
     red, peer = interleaved([work.ours, eager], options.rounds)
     best, median = min(peer) / min(red), statistics.median(peer) / statistics.median(red)
-    print(f"| {name} | {work.megabytes:.0f} | {min(red):.1f} | {min(peer):.1f} | {best:.2f} | {median:.2f} |", flush=True)
+    print(
+        f"| {name} | {work.megabytes:.0f} | {min(red):.1f} | {min(peer):.1f} | {best:.2f} | {median:.2f} |", flush=True
+    )
     return best, median
 
 
@@ -140,7 +119,7 @@ def main() -> None:
     if unknown := set(options.kernels) - set(launches):
         parser.error(f"no kernel is called {', '.join(sorted(unknown))}")
     sys.path.insert(0, str(KERNELS))
-    os.environ["RED_NUM_THREADS"] = str(options.threads)
+    os.environ.update(TRITON_DEFAULT_BACKEND="red", RED_TARGET="cpu", RED_NUM_THREADS=str(options.threads))
     torch.set_num_threads(options.threads)
     torch.manual_seed(0)
     keep_freed_memory()

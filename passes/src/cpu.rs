@@ -11,6 +11,7 @@ mod host;
 mod index;
 mod jit;
 mod library;
+mod listing;
 mod lower;
 mod math;
 mod memory;
@@ -23,6 +24,7 @@ use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
 pub use host::{Argument, Launch, RawAddresses};
+pub use listing::{assembly, llvm_ir};
 
 use crate::error::{Error, Result};
 use crate::tile::Kernel;
@@ -62,9 +64,9 @@ pub fn compile(kernel: &Kernel, options: &Options) -> Result<Compiled> {
     Ok(Compiled { kernel: kernel.clone(), options: *options, usual, careful: OnceLock::new() })
 }
 
-/// The module that `compile` hands to the JIT.
-pub fn mlir(kernel: &Kernel, options: &Options) -> Result<String> {
-    Ok(lower::lower(kernel, options, false)?.text)
+/// Refuses what `compile` would, in a small part of its time.
+pub fn check(kernel: &Kernel, options: &Options) -> Result<()> {
+    lower::lower(kernel, options, false).map(drop)
 }
 
 impl Compiled {

@@ -1,4 +1,4 @@
-//! Safe wrappers over the parts of LLVM's C API that turn IR into code for a GPU.
+//! Safe wrappers over the parts of LLVM's C API that turn IR into machine code.
 
 mod lld;
 
@@ -135,6 +135,19 @@ impl Module {
             take_message(message);
             Ok(own)
         }
+    }
+
+    /// As `parse`, for this machine's processor.
+    pub fn parse_for_host(text: &str) -> Result<Self> {
+        static ONCE: Once = Once::new();
+        // SAFETY: these only add to LLVM's registries, and run once.
+        ONCE.call_once(|| _ = unsafe { (LLVM_InitializeNativeTarget(), LLVM_InitializeNativeAsmPrinter()) });
+        // SAFETY: each call hands over a string.
+        let [triple, processor, features] = unsafe {
+            [LLVMGetDefaultTargetTriple(), LLVMGetHostCPUName(), LLVMGetHostCPUFeatures()]
+                .map(|text| take_message(text))
+        };
+        Self::parse(text, &triple, &processor, &features)
     }
 
     fn check(&self, what: &str) -> Result<()> {

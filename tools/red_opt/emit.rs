@@ -57,10 +57,8 @@ fn written(module: OperationRef<'_, '_>, arguments: &Arguments) -> Vec<u8> {
 
 fn cpu_code(kernel: &Kernel, arguments: &Arguments, products: &mut Products) -> Result<()> {
     let options = cpu::Options { deterministic: arguments.deterministic };
-    // The marked place: `Emit::Llvm` and `Emit::Asm`.
-    if arguments.emits_code() {
-        products.main = cpu::mlir(kernel, &options)?.into_bytes();
-    }
+    let listing = if arguments.emit == Some(Emit::Llvm) { cpu::llvm_ir } else { cpu::assembly };
+    products.main = listing(kernel, &options)?.into_bytes();
     Ok(())
 }
 

@@ -1,7 +1,6 @@
 //! MLIR's ExecutionEngine, holding one function.
 
-use std::ffi::c_void;
-use std::sync::{Arc, Mutex};
+use std::ffi::{CStr, c_void};
 
 use melior::ir::Module;
 use melior::{Context, StringRef};
@@ -9,10 +8,11 @@ use mlir_sys as sys;
 
 use super::host::Entry;
 use crate::error::{Error, Result};
+use crate::mlir;
 
 pub(super) const ENTRY_NAME: &str = "program";
 /// The code arrives vectorized and fused, so higher levels only take longer.
-const OPTIMIZATION_LEVEL: i32 = 1;
+pub(super) const OPTIMIZATION_LEVEL: i32 = 1;
 
 /// A function of this process that the code calls by name.
 pub(super) struct Symbol {
@@ -32,22 +32,41 @@ unsafe impl Send for Engine {}
 // SAFETY: a shared engine offers no operation.
 unsafe impl Sync for Engine {}
 
+fn context() -> Context {
+    let context = Context::new_with_threading(false);
+    melior::dialect::DialectHandle::llvm().load_dialect(&context);
+    context
+}
+
+fn parse<'c>(context: &'c Context, text: &str) -> Result<Module<'c>> {
+    let (module, diagnostics) = mlir::capture(context, || Module::parse(context, text));
+    let reason = diagnostics.first().map_or("", |diagnostic| &diagnostic.message);
+    module.ok_or_else(|| Error::internal(format!("the CPU code does not verify: {reason}")))
+}
+
+/// The LLVM IR for a module in the LLVM dialect.
+pub(super) fn translate(text: &str) -> Result<String> {
+    let context = context();
+    melior::utility::register_all_llvm_translations(&context);
+    let module = parse(&context, text)?;
+    // SAFETY: the module is valid, and the text is copied before it is freed.
+    unsafe {
+        let translated = sys::mlirTranslateModuleToLLVMIRToString(module.as_operation().to_raw());
+        if translated.is_null() {
+            return Err(Error::internal("the CPU code has no translation to LLVM IR"));
+        }
+        let text = CStr::from_ptr(translated).to_string_lossy().into_owned();
+        llvm_sys::core::LLVMDisposeMessage(translated);
+        Ok(text)
+    }
+}
+
 impl Code {
     /// Compiles `text`, whose function `ENTRY_NAME` has the signature of `Entry`.
     pub fn new(text: &str, symbols: &[Symbol]) -> Result<Self> {
-        let context = Context::new_with_threading(false);
-        melior::dialect::DialectHandle::llvm().load_dialect(&context);
-        let messages = Arc::new(Mutex::new(Vec::new()));
-        let sink = Arc::clone(&messages);
-        context.attach_diagnostic_handler(move |diagnostic| {
-            let message = format!("{}: {diagnostic}", diagnostic.location());
-            sink.lock().map(|mut messages| messages.push(message)).is_ok()
-        });
-        let failure = |what: &str| {
-            let details = messages.lock().map(|messages| messages.join("; ")).unwrap_or_default();
-            Error::internal(format!("the CPU code {what}: {details}"))
-        };
-        let module = Module::parse(&context, text).ok_or_else(|| failure("does not verify"))?;
+        let context = context();
+        let module = parse(&context, text)?;
+        let failure = |what: &str| Error::internal(format!("the CPU code {what}"));
         // SAFETY: the module is valid, and the engine keeps no reference to it.
         let raw = unsafe {
             sys::mlirExecutionEngineCreate(module.to_raw(), OPTIMIZATION_LEVEL, 0, std::ptr::null(), false, true)

@@ -221,6 +221,7 @@ impl<'k> Lowering<'k> {
             // AVX2 has no masked store of narrower elements.
             if lanes.bytes() >= 4 && lanes.access.mask.is_some() {
                 self.b.proceed_if(run.holds, Odds::Even, &irregular, &[]);
+                let vector = self.b.splat(value, ty.lanes);
                 self.b.store_masked(run.start, vector, lanes.mask);
                 self.b.jump(&done, &[]);
                 self.b.enter(&irregular);

@@ -26,7 +26,7 @@ pub fn compile(request: &Request, ttir: &[u8]) -> Result<Vec<Vec<u8>>> {
         let kernel = pipeline::read_kernel(&Source::new("linalg", linalg.clone())?, &options)?;
         if target == Target::Cpu {
             // Machine code is made when the linalg is loaded, but what cannot be lowered is an error now.
-            cpu::mlir(&kernel, &cpu::Options { deterministic })?;
+            cpu::check(&kernel, &cpu::Options { deterministic })?;
             let signature: Vec<_> = parameter_types(&kernel)?.iter().map(ToString::to_string).collect();
             let info = serde_json::json!({"name": kernel.name, "shared": 0, "warp_size": 1, "signature": signature});
             return Ok(vec![info.to_string().into_bytes(), linalg]);
