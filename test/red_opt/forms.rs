@@ -8,7 +8,13 @@ fn linalg(case: &str) -> String {
 
 #[test]
 fn strided_accesses_leave_no_address_or_mask_tensors() {
-    for case in ["rule_6_masked_lanes/boxes", "addressing/strides", "addressing/multiple_of", "blocks/edges"] {
+    for case in [
+        "rule_6_masked_lanes/boxes",
+        "rule_6_masked_lanes/lower_bounds",
+        "addressing/strides",
+        "addressing/multiple_of",
+        "blocks/edges",
+    ] {
         let linalg = linalg(case);
         assert!(linalg.contains("memref.copy") && !linalg.contains("linalg.generic"), "{linalg}");
     }

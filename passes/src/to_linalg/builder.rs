@@ -28,6 +28,8 @@ struct State {
     /// The blocks being written, outermost first, each with the keys that it added to `shared`.
     open: Vec<(Block, Vec<Key>)>,
     shared: HashMap<Key, Value>,
+    /// The operand of each `arith.extsi`.
+    extended: HashMap<Value, Value>,
     /// Constants, which go at the start of the outermost block.
     constants: Vec<Op>,
     constant_values: HashMap<Attribute, Value>,
@@ -127,8 +129,10 @@ impl Builder {
         }
         let operands: Vec<_> = op.operands.iter().map(|&operand| self.known(operand)).collect();
         let known = Known::of_op(&op.name, &operands, ty.bits());
+        let extended = (op.name == "arith.extsi").then(|| op.operands[0]);
         let value = self.value(op, ty);
         let mut state = self.state.borrow_mut();
+        state.extended.extend(extended.map(|narrow| (value, narrow)));
         state.known[value.index()] = known;
         state.shared.insert(key.clone(), value);
         if let Some((_, keys)) = state.open.last_mut() {
@@ -162,6 +166,10 @@ impl Builder {
             return None;
         }
         let bits = self.type_of(*op.operands.first()?).bits();
+        let extended = self.state.borrow().extended.get(&op.operands[0]).copied();
+        if let ("trunci" | "index_cast", Some(narrow)) = (name, extended) {
+            return Some(self.resize(narrow, ty));
+        }
         let constants: Vec<_> = op.operands.iter().map(|&operand| self.constant_of(operand)).collect();
         if let Some(all) = constants.iter().copied().collect::<Option<Vec<_>>>() {
             return integer::evaluate(op, &all, bits).map(|result| self.integer(result, ty));

@@ -6,6 +6,7 @@
 
 use std::collections::HashMap;
 
+use super::builder::Known;
 use super::graph::{Attribute, Block, Graph, Op, Type, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +31,8 @@ pub struct Flow<'a> {
     /// The pointers that each pointer flows into.
     successors: Vec<Vec<Value>>,
     uniform: Vec<bool>,
+    /// Of every lane.
+    known: Vec<Known>,
     roots: Vec<Root>,
     /// Stepped loop arguments and `scf.if` results, with the trailing zero bits of a step.
     stepped: HashMap<Value, u32>,
@@ -53,6 +56,7 @@ impl<'a> Flow<'a> {
             provenances: vec![None; count],
             successors: vec![Vec::new(); count],
             uniform: graph.types.iter().map(|ty| !ty.is_tensor()).collect(),
+            known: graph.types.iter().map(|ty| Known::nothing(ty.bits())).collect(),
             roots: (0..count as u32).map(|number| Root { value: Value(number), zeros: 64 }).collect(),
             stepped: HashMap::new(),
             followed: HashMap::new(),
@@ -64,7 +68,7 @@ impl<'a> Flow<'a> {
                 _ => Provenance { buffer: Some(number), unit: pointee.bytes() },
             });
         }
-        flow.block(&graph.body, &mut HashMap::new());
+        flow.block(&graph.body);
         flow.propagate();
         flow
     }
@@ -140,17 +144,16 @@ impl<'a> Flow<'a> {
         (steps && root.value == argument).then(|| *self.stepped.entry(argument).or_insert(root.zeros))
     }
 
-    /// `constants` has the trailing zero bits of each uniform constant.
-    fn block(&mut self, block: &Block, constants: &mut HashMap<Value, u32>) {
+    fn block(&mut self, block: &Block) {
         for op in &block.ops {
             for block in op.blocks() {
-                self.block(block, constants);
+                self.block(block);
             }
             match (&*op.name, &op.blocks().collect::<Vec<_>>()[..]) {
                 ("scf.for", [body]) if !op.is_scan_loop() => self.for_loop(op, body),
                 ("scf.while", [before, after]) => self.while_loop(op, before, after),
                 ("scf.if", [then, otherwise]) => self.choice(op, then, otherwise),
-                (_, []) => self.plain(op, constants),
+                (_, []) => self.plain(op),
                 (_, blocks) => {
                     self.are_addresses(&op.results);
                     blocks.iter().for_each(|block| self.are_addresses(&block.arguments));
@@ -159,7 +162,7 @@ impl<'a> Flow<'a> {
         }
     }
 
-    fn plain(&mut self, op: &Op, constants: &mut HashMap<Value, u32>) {
+    fn plain(&mut self, op: &Op) {
         let Some(&result) = op.results.first() else { return };
         let name = &*op.name;
         let keeps_uniform = matches!(name, "tt.splat" | "tt.broadcast" | "tt.expand_dims" | "tt.reshape" | "tt.trans")
@@ -167,17 +170,21 @@ impl<'a> Flow<'a> {
                 name,
                 "arith.addi" | "arith.subi" | "arith.muli" | "arith.extsi" | "arith.extui" | "arith.trunci"
             );
-        if let ("arith.constant", Some(Attribute::Splat(element))) = (name, op.attribute("value")) {
-            self.uniform[result.index()] = true;
-            if let Attribute::Integer(integer, _) = **element {
-                constants.insert(result, integer.trailing_zeros());
-            }
-        } else if keeps_uniform && op.operands.iter().all(|operand| self.uniform[operand.index()]) {
-            self.uniform[result.index()] = true;
-        }
+        let splat = match op.attribute("value").filter(|_| name == "arith.constant") {
+            Some(Attribute::Splat(element)) => Some(&**element),
+            _ => None,
+        };
+        let all_uniform = op.operands.iter().all(|operand| self.uniform[operand.index()]);
+        self.uniform[result.index()] |= splat.is_some() || (keeps_uniform && all_uniform);
+        let operands: Vec<_> = op.operands.iter().map(|operand| self.known[operand.index()]).collect();
+        self.known[result.index()] = match (name, splat.or(op.attribute("value"))) {
+            ("arith.constant", Some(&Attribute::Integer(integer, _))) => Known::exactly(integer),
+            ("tt.splat", _) => operands[0],
+            _ => Known::of_op(name, &operands, self.graph.type_of(result).bits()),
+        };
 
         if let Some((tensor, amount)) = self.integer_step(op) {
-            self.step(tensor, result, constants.get(&amount).copied().unwrap_or(0));
+            self.step(tensor, result, self.known[amount.index()].zeros);
         } else if name == "tt.advance" || (name == "tt.addptr" && self.uniform[op.operands[1].index()]) {
             self.step(op.operands[0], result, 0);
         }

@@ -1,7 +1,6 @@
-//! Block pointers and tensor descriptors. An access through one becomes an ordinary access, with a window as its mask.
+//! Block pointers and tensor descriptors. An access through one becomes an ordinary masked access.
 
 use super::atomic::{Synchronization, Update};
-use super::facts::{Span, Window};
 use super::memory::Access;
 use super::pointer::Pointer;
 use super::tile::Tile;
@@ -89,28 +88,17 @@ impl Lowering<'_> {
         let (b, shape) = (self.b, &block.shape);
         let mut offsets = self.uniform(b.zero(&I64), shape);
         let mut mask = self.uniform(b.integer(1, &I1), shape);
-        let mut window = Window { condition: mask.value, spans: vec![None; shape.len()] };
         for axis in 0..shape.len() {
-            let (first, extent) = (b.resize(block.offsets[axis], &I64), block.extents[axis]);
-            let indices = rows.filter(|_| axis == 0).cloned().unwrap_or_else(|| self.count_from(first, shape, axis));
+            let counted = || self.count_from(b.resize(block.offsets[axis], &I64), shape, axis);
+            let indices = rows.filter(|_| axis == 0).cloned().unwrap_or_else(counted);
             let steps = self.integers("arith.muli", &indices, &self.uniform(block.strides[axis], shape));
             offsets = self.integers("arith.addi", &offsets, &steps);
-            if !checked.contains(&(axis as i64)) {
-                continue;
+            if checked.contains(&(axis as i64)) {
+                for (predicate, bound) in [(Compare::Sge, b.zero(&I64)), (Compare::Slt, block.extents[axis])] {
+                    let inside = self.comparison(predicate, &indices, &self.uniform(bound, shape));
+                    mask = self.integers("arith.andi", &mask, &inside);
+                }
             }
-            let inside = |index| b.and(b.compare_to(Compare::Sge, index, 0), b.compare(Compare::Slt, index, extent));
-            mask = self.map(&[&mask, &indices], |x| b.and(x[0], inside(x[1])));
-            if shape[axis] == 1 {
-                window.condition = b.and(window.condition, inside(first));
-            } else {
-                let skipped = self.distance(first, b.zero(&I64), shape[axis]);
-                let end = self.distance(first, extent, shape[axis]);
-                let size = if b.constant_of(skipped) == Some(0) { end } else { b.sub(b.max(end, skipped), skipped) };
-                window.spans[axis] = Some(Span { first: skipped, size });
-            }
-        }
-        if rows.is_none() {
-            mask = mask.with_facts(window.into());
         }
         self.access(op, self.advance_by(&self.pointer_with(&block.base, shape), &offsets), Some(mask))
     }

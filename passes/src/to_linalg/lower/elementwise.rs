@@ -6,7 +6,7 @@ use super::{Lowered, Lowering, is_pure};
 use crate::error::{Error, Result};
 use crate::to_linalg::builder::integer::Compare;
 use crate::to_linalg::flow::Provenance;
-use crate::to_linalg::graph::{Attribute, F32, I64, Op, Type, Value};
+use crate::to_linalg::graph::{Attribute, F32, I1, I64, Op, Type, Value};
 
 /// What Triton may approximate, up to f32.
 const APPROXIMATED: [&str; 9] =
@@ -38,26 +38,35 @@ impl Lowering<'_> {
             .collect())
     }
 
-    /// An integer op that the lowering itself needs.
-    pub(super) fn arithmetic(&self, name: &'static str, operands: &[&Tile], ty: &Type) -> Tile {
-        let tile = self.map(operands, |elements| self.b.pure(Op::new(name, elements), ty));
-        let facts = self.facts_of(&Op::new(name, &[]), operands, &tile);
+    /// An integer op that the lowering itself needs. `op` has no operands yet.
+    pub(super) fn arithmetic(&self, op: Op, operands: &[&Tile], ty: &Type) -> Tile {
+        let tile = self.map(operands, |elements| self.b.pure(Op { operands: elements.to_vec(), ..op.clone() }, ty));
+        let facts = self.facts_of(&op, operands, &tile);
         tile.with_facts(facts)
     }
 
+    pub(super) fn comparison(&self, predicate: Compare, x: &Tile, y: &Tile) -> Tile {
+        let op = Op::new("arith.cmpi", &[]).with("predicate", Attribute::Integer(predicate as i64, I64));
+        self.arithmetic(op, &[x, y], &I1)
+    }
+
+    /// An `addi`, `muli` or `andi`.
     pub(super) fn integers(&self, name: &'static str, x: &Tile, y: &Tile) -> Tile {
-        let neutral =
-            |tile: &Tile| tile.uniform && self.b.constant_of(tile.value) == Some((name == "arith.muli").into());
-        match name {
-            "arith.addi" | "arith.muli" if neutral(x) => y.clone(),
-            "arith.addi" | "arith.muli" if neutral(y) => x.clone(),
-            _ => self.arithmetic(name, &[x, y], &x.element),
+        let neutral = match name {
+            "arith.addi" => Some(0),
+            "arith.muli" => Some(1),
+            _ => Some(-1),
+        };
+        match [x, y].map(|tile| self.b.constant_of(tile.value) == neutral) {
+            [true, _] => y.clone(),
+            [_, true] => x.clone(),
+            _ => self.arithmetic(Op::new(name, &[]), &[x, y], &x.element),
         }
     }
 
     /// Sign-extends to `i64`.
     pub(super) fn widen(&self, tile: &Tile) -> Tile {
-        if tile.element == I64 { tile.clone() } else { self.arithmetic("arith.extsi", &[tile], &I64) }
+        if tile.element == I64 { tile.clone() } else { self.arithmetic(Op::new("arith.extsi", &[]), &[tile], &I64) }
     }
 
     fn scalar_op(&self, op: &Op, x: &[Value], types: &[Type]) -> Result<Vec<Value>> {

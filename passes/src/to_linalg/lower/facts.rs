@@ -33,11 +33,11 @@ pub struct Window {
     pub spans: Vec<Option<Span>>,
 }
 
-/// The lanes from `first` to before `first + size`. Both are `i32`, and stay within the axis.
+/// The lanes from `first` to before `end`, which may be none. Both are `i32`, from 0 to the axis's extent.
 #[derive(Clone, Copy)]
 pub struct Span {
     pub first: Value,
-    pub size: Value,
+    pub end: Value,
 }
 
 impl From<Ramp> for Facts {
@@ -170,57 +170,70 @@ impl Lowering<'_> {
     }
 
     fn window_of(&self, op: &Op, operands: &[&Tile]) -> Option<Window> {
+        use Compare::{Sge, Sgt, Sle, Slt};
         match (&*op.name, operands) {
-            ("arith.andi", [x, y]) => self.intersection(&self.window(x)?, &self.window(y)?),
-            ("arith.cmpi", [x, y]) => match Compare::of(op)? {
-                Compare::Slt => self.below(x, y, false),
-                Compare::Sle => self.below(x, y, true),
-                Compare::Sgt => self.below(y, x, false),
-                Compare::Sge => self.below(y, x, true),
-                _ => None,
-            },
+            ("arith.andi", [x, y]) => Some(self.intersection(&self.window(x)?, &self.window(y)?, &x.shape)),
+            ("arith.cmpi", [index, bound]) if bound.uniform => self.bounded(index, Compare::of(op)?, bound.value),
+            ("arith.cmpi", [bound, index]) if bound.uniform => {
+                let mirrors = [(Slt, Sgt), (Sle, Sge), (Sgt, Slt), (Sge, Sle)];
+                let mirror = mirrors.into_iter().find(|pair| Some(pair.0) == Compare::of(op))?;
+                self.bounded(index, mirror.1, bound.value)
+            }
             _ => None,
         }
     }
 
-    fn intersection(&self, one: &Window, other: &Window) -> Option<Window> {
-        let mut spans = Vec::new();
-        for pair in one.spans.iter().zip(&other.spans) {
-            spans.push(match pair {
-                (Some(x), Some(y)) if x.first == y.first => Some(Span { size: self.b.min(x.size, y.size), ..*x }),
-                (Some(_), Some(_)) => return None,
-                (x, y) => x.or(*y),
-            });
-        }
-        Some(Window { condition: self.b.and(one.condition, other.condition), spans })
+    fn intersection(&self, one: &Window, other: &Window, shape: &[i64]) -> Window {
+        let b = self.b;
+        // A bound that is the axis's own adds nothing.
+        let tighter = |name, x, y, loosest| match (b.constant_of(x), b.constant_of(y)) {
+            (Some(x), _) if x == loosest => y,
+            (_, Some(y)) if y == loosest => x,
+            _ => b.apply(name, &[x, y]),
+        };
+        let span = |axis: usize| match (one.spans[axis], other.spans[axis]) {
+            (Some(x), Some(y)) => Some(Span {
+                first: tighter("arith.maxsi", x.first, y.first, 0),
+                end: tighter("arith.minsi", x.end, y.end, shape[axis]),
+            }),
+            (x, y) => x.or(y),
+        };
+        Window { condition: b.and(one.condition, other.condition), spans: (0..shape.len()).map(span).collect() }
     }
 
-    /// Where `index` is below a uniform `bound`, if it counts up by one along a single axis.
-    fn below(&self, index: &Tile, bound: &Tile, or_equal: bool) -> Option<Window> {
+    /// Where `index` compares so with `bound`, if it counts up by one along a single axis.
+    fn bounded(&self, index: &Tile, predicate: Compare, bound: Value) -> Option<Window> {
         let b = self.b;
-        let ramp = self.ramp(index).filter(|ramp| bound.uniform && ramp.proved && self.never_wraps(ramp, index))?;
+        let ramp = self.ramp(index).filter(|ramp| ramp.proved && self.never_wraps(ramp, index))?;
         let mut spans = vec![None; index.rank()];
-        let starts_below = b.compare(if or_equal { Compare::Sle } else { Compare::Slt }, ramp.start, bound.value);
         let moving: Vec<_> = (0..index.rank()).filter(|&axis| b.constant_of(ramp.strides[axis]) != Some(0)).collect();
         let axis = match moving[..] {
-            [] => return Some(Window { condition: starts_below, spans }),
+            [] => return Some(Window { condition: b.compare(predicate, ramp.start, bound), spans }),
             [axis] if b.constant_of(ramp.strides[axis]) == Some(1) => axis,
             _ => return None,
         };
-        let extent = index.shape[axis];
-        let (size, condition) = if or_equal {
-            let size = self.distance(ramp.start, bound.value, extent - 1);
-            (b.add(size, b.like(size, 1)), starts_below)
-        } else {
-            (self.distance(ramp.start, bound.value, extent), b.integer(1, &I1))
+        let (zero, extent) = (b.zero(&I32), index.shape[axis]);
+        // The first lane at which the comparison has turned.
+        let turn = match predicate {
+            Compare::Slt | Compare::Sge => self.distance(ramp.start, bound, extent),
+            Compare::Sle | Compare::Sgt => {
+                let last = self.distance(ramp.start, bound, extent - 1);
+                b.select(b.compare(Compare::Sle, ramp.start, bound), b.add(last, b.like(last, 1)), zero)
+            }
+            _ => return None,
         };
-        spans[axis] = (b.constant_of(size) != Some(extent)).then(|| Span { first: b.zero(&I32), size });
-        Some(Window { condition, spans })
+        spans[axis] = Some(match predicate {
+            Compare::Slt | Compare::Sle => Span { first: zero, end: turn },
+            _ => Span { first: turn, end: b.like(turn, extent) },
+        });
+        Some(Window { condition: b.integer(1, &I1), spans })
     }
 
     /// `to - from`, held between 0 and `most`, as an `i32`. The difference is read as unsigned, so it cannot overflow.
-    pub(super) fn distance(&self, from: Value, to: Value, most: i64) -> Value {
+    fn distance(&self, from: Value, to: Value, most: i64) -> Value {
         let b = self.b;
+        let both_fit = b.known(from).width.max(b.known(to).width) <= 32;
+        let [from, to] = [from, to].map(|end| if both_fit { b.resize(end, &I32) } else { end });
         b.resize(b.min_unsigned(b.sub(b.max(to, from), from), b.like(from, most)), &I32)
     }
 }

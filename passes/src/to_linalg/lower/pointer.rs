@@ -124,6 +124,7 @@ impl Lowering<'_> {
             return self.unpack(&carry, &mut parts).map(one);
         }
         let (then, otherwise) = (self.tile_for(op.operands[1], result)?, self.tile_for(op.operands[2], result)?);
-        Ok(one(self.value_from(self.arithmetic("arith.select", &[&condition, &then, &otherwise], &I64), result)))
+        Ok(one(self
+            .value_from(self.arithmetic(Op::new("arith.select", &[]), &[&condition, &then, &otherwise], &I64), result)))
     }
 }

@@ -1,6 +1,7 @@
 //! Loads and stores as a strided view and a copy, where the offsets are a ramp and the mask is a window.
 
 use super::Lowering;
+use super::facts::Span;
 use super::memory::Access;
 use super::shape::Layout;
 use super::tile::Tile;
@@ -67,21 +68,20 @@ impl Lowering<'_> {
         let (b, shape) = (self.b, access.shape());
         let buffer = &self.buffers[&self.plain_buffer(access)?];
         let ramp = self.ramp(&access.pointer.lanes)?;
-        let mut start = b.add(access.pointer.uniform, b.resize(ramp.start, &I64));
+        // Found in the width of the offsets, since those of dead lanes before it may have wrapped.
+        let mut first_live = ramp.start;
         let mut live = self.whole(shape);
         let whole_sizes = live.sizes.clone();
         if let Some(mask) = &access.mask {
-            let window = self.window(mask)?;
+            let (window, zero) = (self.window(mask)?, b.zero(&I32));
             for (axis, span) in window.spans.iter().enumerate() {
-                let mut size = span.map_or_else(|| b.integer(shape[axis], &I32), |span| span.size);
+                let Span { first, end } = span.unwrap_or_else(|| Span { first: zero, end: b.like(zero, shape[axis]) });
+                let mut size = if first == zero { end } else { b.sub(b.max(end, first), first) };
                 if axis == 0 {
-                    size = b.select(window.condition, size, b.zero(&I32));
+                    size = b.select(window.condition, size, zero);
                 }
-                live.sizes[axis] = b.resize(size, &Type::Index);
-                if let Some(span) = span {
-                    live.offsets[axis] = b.resize(span.first, &Type::Index);
-                    start = b.add(start, b.mul(b.resize(span.first, &I64), b.resize(ramp.strides[axis], &I64)));
-                }
+                (live.offsets[axis], live.sizes[axis]) = (b.resize(first, &Type::Index), b.resize(size, &Type::Index));
+                first_live = b.add(first_live, b.mul(b.resize(first, &b.type_of(first_live)), ramp.strides[axis]));
             }
         }
         let sizes = self.statics(&live.sizes);
@@ -91,7 +91,7 @@ impl Lowering<'_> {
         // The stride of an axis of extent 1 is never used, and stock passes prefer 1 to 0.
         let stride = |(&stride, &extent)| if extent == 1 { b.index(1) } else { b.resize(stride, &Type::Index) };
         let layout = Layout {
-            offsets: vec![b.resize(start, &Type::Index)],
+            offsets: vec![b.resize(b.add(access.pointer.uniform, b.resize(first_live, &I64)), &Type::Index)],
             sizes: live.sizes.clone(),
             strides: ramp.strides.iter().zip(shape).map(stride).collect(),
         };
