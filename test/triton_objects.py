@@ -43,7 +43,7 @@ def for_triton(text: str) -> str:
         return f'"__ocml_{name[:-1]}_f32"' if single else f'"__ocml_{name}_f64"'
 
     text = re.sub(r'"__nv_(\w+)"', extern, text)
-    text = re.sub(r"!tt\.tensordesc<(\d\w+)>", r"!tt.tensordesc<tensor<\1>>", text)
+    text = re.sub(r"(!tt\.tensordesc|<\w+>, )<(\d+x\w+)>", r"\1<tensor<\2>>", text)
     text = re.sub(r"ttg\.barrier \w+", "gpu.barrier", text)
     return re.sub(r"cachePolicy = #tt\.cache_policy<[^>]*>(, )?", "", text)
 
