@@ -3,14 +3,13 @@
 use melior::ir::attribute::StringAttribute;
 use melior::ir::operation::OperationLike;
 use melior::ir::{Attribute, Location, OperationRef};
+use red_dialects::ContextOf;
 
 use crate::error::{Error, Result};
 use crate::mlir;
 
 pub(crate) fn add(module: OperationRef<'_, '_>) -> Result<()> {
-    let context = module.context();
-    // SAFETY: the context outlives its op.
-    let context = unsafe { context.to_ref() };
+    let context = &ContextOf::new(module);
     for function in mlir::children(module) {
         let origin = mlir::origin(function.location());
         let (Some(name), Some(place), Some(_)) =

@@ -11,6 +11,7 @@ use melior::ir::operation::{OperationLike, OperationPrintingFlags};
 use melior::ir::{Module, Operation, OperationRef};
 use melior::pass::PassManager;
 use melior::{Context, StringRef, utility};
+use red_dialects::ContextOf;
 
 pub use diagnostics::{Diagnostic, Severity, capture, emit};
 pub use location::origin;
@@ -60,17 +61,14 @@ pub fn parse_with_diagnostics<'c>(context: &'c Context, name: &str, contents: &[
 
 /// Verifies IR that we made, so a failure is our own fault.
 pub fn verify(operation: OperationRef<'_, '_>) -> Result<()> {
-    let context = operation.context();
-    // SAFETY: the context outlives its op.
-    checked(unsafe { context.to_ref() }, ErrorKind::Internal, || operation.verify().then_some(()))
+    let context = &ContextOf::new(operation);
+    checked(context, ErrorKind::Internal, || operation.verify().then_some(()))
 }
 
 /// Runs a pipeline such as `"canonicalize,cse"` on an op that is isolated from above.
 pub fn run_passes(operation: OperationRef<'_, '_>, pipeline: &str) -> Result<()> {
     register_upstream_passes();
-    let context = operation.context();
-    // SAFETY: the context outlives its op.
-    let context = unsafe { context.to_ref() };
+    let context = &ContextOf::new(operation);
     let manager = PassManager::new(context);
     add_pipeline(&manager, pipeline).map_err(Error::internal)?;
     checked(context, ErrorKind::Internal, || run(&manager, operation).then_some(()))

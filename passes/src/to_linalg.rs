@@ -20,10 +20,9 @@ mod import;
 mod lower;
 mod prune;
 
-use melior::Context;
 use melior::ir::operation::{OperationLike, OperationRef};
 use melior::ir::{BlockRef, Operation, RegionLike};
-use red_dialects::tt;
+use red_dialects::{ContextOf, tt};
 
 use self::callees::Callees;
 use self::export::Exporter;
@@ -41,6 +40,7 @@ pub struct Options {
 
 /// Replaces each public `tt.func` of `module` with a `func.func`, and removes the private ones.
 pub fn convert(module: OperationRef, options: &Options) -> Result<()> {
+    let context = ContextOf::new(module);
     tt::normalize(module);
     for body in module_bodies(module) {
         let functions = functions_in(body);
@@ -51,7 +51,7 @@ pub fn convert(module: OperationRef, options: &Options) -> Result<()> {
         for (name, kernel) in kernels {
             let (mut graph, handles) = lower_kernel(&name, kernel, &functions, options)?;
             callees.provide(&mut graph, &handles)?;
-            Exporter::new(context_of(module), &handles, &graph, &[]).insert_before(kernel)?;
+            Exporter::new(&context, &handles, &graph, &[]).insert_before(kernel)?;
         }
         functions.into_values().for_each(import::erase);
     }
@@ -60,6 +60,7 @@ pub fn convert(module: OperationRef, options: &Options) -> Result<()> {
 
 /// Replaces each `tt.reduce` and `tt.scan` of `module`, and leaves all else as it is.
 pub fn convert_reductions(module: OperationRef, options: &Options) -> Result<()> {
+    let context = ContextOf::new(module);
     for body in module_bodies(module) {
         let functions = functions_in(body);
         let mut reductions = Vec::new();
@@ -69,8 +70,7 @@ pub fn convert_reductions(module: OperationRef, options: &Options) -> Result<()>
             let excerpt = importer.excerpt(op)?;
             let mut graph = lower::excerpt(&excerpt.graph, &importer.handles, options)?;
             prune::prune(&mut graph);
-            let results =
-                Exporter::new(context_of(module), &importer.handles, &graph, &excerpt.outer).insert_before(op)?;
+            let results = Exporter::new(&context, &importer.handles, &graph, &excerpt.outer).insert_before(op)?;
             import::replace(op, &results);
         }
     }
@@ -121,11 +121,6 @@ fn refuse_stray_ops(body: BlockRef) -> Result<()> {
         }
         None => Ok(()),
     }
-}
-
-fn context_of<'c>(op: OperationRef<'c, '_>) -> &'c Context {
-    // SAFETY: `'c` is the lifetime of the op's context.
-    unsafe { op.context().to_ref() }
 }
 
 /// The body of `module`, and those of the modules nested in it.

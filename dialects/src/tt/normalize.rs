@@ -54,9 +54,9 @@ fn renamed<'c, 'a>(old: OperationRef<'c, 'a>, name: &str) -> Option<OperationRef
 }
 
 fn fill_in_attributes(operation: OperationRef<'_, '_>, given_name: &str) {
-    let context = operation.context();
-    // SAFETY: the context outlives its op, and no other reference to the op is in use.
-    let (context, mut edited) = unsafe { (context.to_ref(), OperationRefMut::from_raw(operation.to_raw())) };
+    let context = &crate::ContextOf::new(operation);
+    // SAFETY: no other reference to the op is in use while it is edited.
+    let mut edited = unsafe { OperationRefMut::from_raw(operation.to_raw()) };
     let number = |value| Attribute::from(IntegerAttribute::new(IntegerType::new(context, 32).into(), value));
     let flag = |value| Attribute::from(BoolAttribute::new(context, value));
     let list = |values: Vec<i32>| Attribute::from(DenseI32ArrayAttribute::new(context, &values));

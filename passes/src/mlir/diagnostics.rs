@@ -7,6 +7,7 @@ use melior::Context;
 use melior::diagnostic::DiagnosticSeverity;
 use melior::ir::operation::OperationLike;
 use melior::ir::{Location, OperationRef};
+use red_dialects::ContextOf;
 
 use super::origin;
 use crate::error::{Error, Origin};
@@ -72,9 +73,7 @@ fn read(diagnostic: &melior::diagnostic::Diagnostic<'_>) -> Diagnostic {
 
 /// Reports an error found inside `root` as a diagnostic.
 pub fn emit(root: OperationRef<'_, '_>, error: &Error) {
-    let context = root.context();
-    // SAFETY: the context outlives its op.
-    let context = unsafe { context.to_ref() };
+    let context = &ContextOf::new(root);
     let Origin { input, python } = error.origin();
     let places = input.iter().chain(python);
     let places = places.map(|place| Location::new(context, &place.file, place.line as usize, place.column as usize));
