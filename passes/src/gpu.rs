@@ -1,6 +1,8 @@
 //! The GPU back end: tile IR, to lane IR, to LLVM IR, to a code object or PTX. `docs/architecture.md` walks through it.
 
 mod access;
+mod accumulate;
+mod ahead;
 mod barriers;
 mod convergence;
 mod emit;
@@ -11,9 +13,9 @@ mod launch_info;
 mod layout;
 mod libraries;
 mod lower;
+mod merge;
 mod pieces;
 mod plan;
-mod regroup;
 mod sources;
 mod warps;
 
@@ -21,6 +23,7 @@ use crate::error::{Error, Result};
 use crate::llvm::{Module, Output, link_shared_object};
 use crate::target::{Gpu, Target, Vendor};
 use crate::tile::Kernel;
+use std::collections::HashSet;
 
 /// The lowering has done most of what a full pipeline would, so this one only tidies up.
 const PASSES: &str = "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),early-cse,adce)";
@@ -70,15 +73,21 @@ pub fn compile(kernel: &Kernel, options: &Options) -> Result<Compiled> {
 }
 
 fn compile_for(kernel: &Kernel, gpu: Gpu, options: &Options) -> Result<Compiled> {
-    let chip = &gpu.chip;
-    let kernel =
-        &regroup::regroup(kernel, (!options.deterministic).then(|| warps::carried_bits(chip, options.num_warps)));
-    let analysis = access::Analysis::new(kernel);
-    let waves = warps::choose(&analysis, chip, options.num_warps)?;
-    let mut program = lower::lower(&analysis, chip, waves.played, options.deterministic)?;
+    let (chip, sizes) = (&gpu.chip, warps::Sizes::new(kernel)?);
+    let real = sizes.workgroup(chip, options.num_warps)?;
+    let played = sizes.played(real);
+    let mut kernel = kernel.clone();
+    if !options.deterministic {
+        accumulate::regroup_loops(&mut kernel, played.thread_bits().into());
+    }
+    merge::merge_reductions(&mut kernel);
+    let prefetches =
+        if chip.prefetches { ahead::add_prefetches(&mut kernel, real.threads() + 1) } else { HashSet::new() };
+    let (kernel, analysis) = (&kernel, access::Analysis::new(&kernel, prefetches));
+    let mut program = lower::lower(&analysis, chip, played, options.deterministic)?;
     barriers::place(&mut program);
     idle::retire_idle_waves(&mut program);
-    pieces::serialize(&mut program, waves.real)?;
+    pieces::serialize(&mut program, real)?;
     convergence::verify(&program)?;
     let emitted = emit::emit(kernel, &program, chip, options);
     let (triple, features, last_pass) = match chip.vendor {
@@ -93,7 +102,6 @@ fn compile_for(kernel: &Kernel, gpu: Gpu, options: &Options) -> Result<Compiled>
         libraries::link(&mut module, &emitted, &program, chip)?;
     }
     module.run_passes(&format!("{PASSES}{last_pass}"))?;
-    let launch_info =
-        launch_info::launch_info(kernel, &emitted.symbol, gpu, 1 << waves.real.wave_bits, program.lds_bytes);
+    let launch_info = launch_info::launch_info(kernel, &emitted.symbol, gpu, 1 << real.wave_bits, program.lds_bytes);
     Ok(Compiled { module, gpu, launch_info })
 }

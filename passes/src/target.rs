@@ -33,6 +33,8 @@ pub struct Chip {
     pub packed_f32: bool,
     /// Whether f64 runs at about the rate of f32.
     pub fast_f64: bool,
+    /// Whether it has an instruction that only brings memory into the cache.
+    pub prefetches: bool,
     /// Whether the first arguments can arrive in scalar registers.
     pub preloads_arguments: bool,
     /// Whether its target id takes `xnack` and `sramecc`.
@@ -77,6 +79,7 @@ const CDNA1: Chip = Chip {
     float_atomics: FloatAtomics::OptIn,
     packed_f32: false,
     fast_f64: true,
+    prefetches: false,
     preloads_arguments: false,
     has_features: true,
     buffer_format: Some(0x0002_7000),
@@ -109,6 +112,7 @@ const fn nvidia(name: &'static str, capability: u32, ptx: u32) -> Chip {
         float_atomics: FloatAtomics::Native,
         packed_f32: false,
         fast_f64: false,
+        prefetches: true,
         preloads_arguments: false,
         has_features: false,
         buffer_format: None,

@@ -2,7 +2,8 @@
 
 use super::facts::Facts;
 use super::sources::Sources;
-use crate::tile::{Access, Binary, Cast, Element, IntPredicate, Kernel, Op, OpKind, ScalarOp, Value};
+use crate::tile::{Access, Binary, Cast, Element, Eviction, IntPredicate, Kernel, Op, OpKind, ScalarOp, Value};
+use std::collections::HashSet;
 
 /// The widest load or store.
 pub const VECTOR_BYTES: u32 = 16;
@@ -12,6 +13,10 @@ pub struct Analysis<'a> {
     pub kernel: &'a Kernel,
     pub sources: Sources<'a>,
     pub facts: Facts,
+    /// The results of the loads that only warm the cache.
+    pub prefetches: HashSet<Value>,
+    /// Whether the kernel loads a buffer twice, and asks to keep it in the cache in between.
+    pub keeps_input_cached: bool,
 }
 
 /// A mask that is true just where the offset, less the first element's, is under `(end - first) * pitch`.
@@ -35,9 +40,17 @@ pub struct Tiling {
 }
 
 impl<'a> Analysis<'a> {
-    pub fn new(kernel: &'a Kernel) -> Self {
-        let sources = Sources::new(kernel);
-        Self { kernel, facts: Facts::new(kernel, &sources), sources }
+    pub fn new(kernel: &'a Kernel, prefetches: HashSet<Value>) -> Self {
+        let (sources, mut kept, mut keeps_input_cached) = (Sources::new(kernel), HashSet::new(), false);
+        kernel.body.walk(&mut |op| {
+            if let OpKind::Load { access, .. } = &op.kind
+                && !prefetches.contains(&op.results[0])
+            {
+                keeps_input_cached |= kept.contains(&access.buffer);
+                kept.extend((access.eviction == Eviction::Last).then_some(access.buffer));
+            }
+        });
+        Self { kernel, facts: Facts::new(kernel, &sources), sources, prefetches, keeps_input_cached }
     }
 
     /// The type of the elements that a load, store or atomic moves.

@@ -84,7 +84,7 @@ pub fn emit(kernel: &Kernel, program: &Program, chip: &Chip, options: &Options) 
     }
     let (symbol, frame) = match chip.vendor {
         Vendor::Amd { isa } => (kernel.name.clone(), amd::frame(&emitter, isa, threads)),
-        Vendor::Nvidia { .. } => (nvidia::symbol(&kernel.name), nvidia::frame(threads)),
+        Vendor::Nvidia { .. } => (nvidia::symbol(&kernel.name), nvidia::frame(program, threads)),
     };
     let mut preloadable = if chip.preloads_arguments { amd::PRELOADED_BYTES } else { 0 };
     let mut parameters = Vec::new();
@@ -185,6 +185,10 @@ impl Emitter<'_> {
                 };
                 let loaded = self.out.bitcast(&loaded, &others.ty);
                 return self.out.unpack(&loaded, self.type_of(inst.results[0]), inst.results.len());
+            }
+            Kind::Prefetch(global) => {
+                let address = self.address(*global, inst);
+                self.nvidia_prefetch(&address);
             }
             Kind::Store(global) => {
                 let (address, bytes) = (self.address(*global, inst), self.bytes(&inst.operands[ADDRESS_OPERANDS..]));
@@ -419,28 +423,42 @@ impl Emitter<'_> {
         first.1.iter().zip(&second.1).map(|(a, b)| self.out.phi((a, first.0), (b, second.0))).collect()
     }
 
+    /// Packs neighbouring 16-bit values in twos, as they are loaded, so that they share a register from trip to trip.
+    fn paired(&mut self, values: &[Typed]) -> Vec<Typed> {
+        let runs = values.chunk_by(|a, b| a.ty == b.ty && matches!(&*a.ty, "half" | "bfloat"));
+        runs.flat_map(|run| run.chunks(2)).map(|pair| self.out.pack(pair)).collect()
+    }
+
+    fn unpaired(&mut self, values: &[Typed]) -> Vec<Typed> {
+        let mut unpack = |value: &Typed| match value.ty.strip_prefix("<2 x ") {
+            Some(element) => self.out.unpack(value, element.trim_end_matches('>'), 2),
+            None => vec![value.clone()],
+        };
+        values.iter().flat_map(&mut unpack).collect()
+    }
+
     fn repeat(&mut self, region: &Region, starts: &[Typed]) -> Vec<Typed> {
+        let starts = self.paired(starts);
         let (entry, top, exit) = (self.out.block, self.out.label(), self.out.label());
         self.out.line(format_args!("br label %b{top}"));
         self.out.start(top);
-        let arguments: Vec<_> =
-            starts.iter().enumerate().map(|(place, start)| Typed::new(&start.ty, format!("%b{top}.{place}"))).collect();
-        self.define(&region.arguments, arguments.clone());
         // The phis name values that come later, so they are written last.
         let before = std::mem::take(&mut self.out.body);
+        let name = |(place, start): (usize, &Typed)| Typed::new(&start.ty, format!("%b{top}.{place}"));
+        let phis: Vec<_> = starts.iter().enumerate().map(name).collect();
+        let arguments = self.unpaired(&phis);
+        self.define(&region.arguments, arguments);
         self.body(&region.body);
+        let yields = self.all(&region.yields);
+        let (nexts, latch) = (self.paired(&yields[1..]), self.out.block);
         let inside = std::mem::replace(&mut self.out.body, before);
-        let (mut yields, latch) = (self.all(&region.yields), self.out.block);
-        let again = yields.remove(0);
-        for ((argument, start), next) in arguments.iter().zip(starts).zip(&yields) {
-            self.out.line(format_args!(
-                "{} = phi {} [{}, %b{entry}], [{}, %b{latch}]",
-                argument.name, start.ty, start.name, next.name
-            ));
+        for ((phi, start), next) in phis.iter().zip(&starts).zip(&nexts) {
+            let edges = format!("[{}, %b{entry}], [{}, %b{latch}]", start.name, next.name);
+            self.out.line(format_args!("{} = phi {} {edges}", phi.name, phi.ty));
         }
         self.out.body.push_str(&inside);
-        self.out.line(format_args!("br {again}, label %b{top}, label %b{exit}"));
+        self.out.line(format_args!("br {}, label %b{top}, label %b{exit}", yields[0]));
         self.out.start(exit);
-        yields
+        yields[1..].to_vec()
     }
 }

@@ -1,10 +1,10 @@
 //! What is known of each tile before it is laid out: how it changes along each index bit, and what divides it.
 //!
-//! That gives the width of a load, and the parts of an address that are constants. Two things are taken on trust, as
-//! Triton takes them: offsets of 32 bits or more do not wrap within a tile, and sums and products of program ids and
-//! ranges do not turn negative. So the facts shape memory accesses alone, and never change a computed value.
+//! That gives the width of a load, the parts of an address that are constants, and the registers that repeat others.
+//! Two things are taken on trust, as Triton takes them: offsets of 32 bits or more do not wrap within a tile, and sums
+//! and products of program ids and ranges do not turn negative.
 
-use super::layout::{axis_bits, index_bits, other_bits, view_bits};
+use super::layout::{axis_bits, index_bits, mask_of, other_bits, view_bits};
 use super::sources::Sources;
 use crate::tile::{Binary, Block, Cast, IntPredicate, Kernel, Op, OpKind, ScalarOp, Value};
 
@@ -37,6 +37,11 @@ impl Fact {
 
     pub fn is_constant_along(&self, bit: usize) -> bool {
         self.step(bit) == Some(0)
+    }
+
+    /// The index bits along which the value may change.
+    pub fn varying(&self) -> u32 {
+        mask_of((0..self.steps.len()).filter(|&bit| !self.is_constant_along(bit)))
     }
 
     /// The trailing zero bits of the elements at which the bits that `clear` picks are clear.

@@ -53,6 +53,8 @@ pub enum Kind {
     Move(Move),
     /// Takes an address, then what each element is if masked off.
     Load(Global),
+    /// Takes an address, and brings what is there into the cache.
+    Prefetch(Global),
     /// Takes an address, then the elements.
     Store(Global),
     /// Takes a flat address that is not masked, the value, and for a compare-and-swap the expected one.

@@ -13,7 +13,7 @@ mod shared;
 
 use super::access::Analysis;
 use super::lane::{Builder, Kind, Program, Pure, Reg};
-use super::layout::{Layout, Slot, Workgroup, axis_bits, other_bits, pick, place};
+use super::layout::{Layout, Slot, Workgroup, axis_bits, extract, other_bits, pick, place, subsets};
 use super::plan::Plan;
 use crate::error::{Error, Result};
 use crate::target::Chip;
@@ -116,8 +116,12 @@ impl<'a> Lowering<'a> {
             OpKind::ProgramId(axis) => leaf(Pure::ProgramId(*axis)),
             OpKind::ProgramCount(axis) => leaf(Pure::ProgramCount(*axis)),
             OpKind::Apply { op: scalar, operands } => {
-                let operands = self.tiles(operands, home)?;
-                self.apply_to_tiles(scalar, &operands, self.element_type(op.results[0]))
+                let operands = operands
+                    .iter()
+                    .map(|&operand| self.distinct(operand, op.results[0]))
+                    .collect::<Result<Vec<_>>>()?;
+                let distinct = self.apply_to_tiles(scalar, &operands, self.element_type(op.results[0]));
+                self.with_repeats(&distinct, op.results[0])
             }
             OpKind::Map { operands, body } => {
                 let operands = self.tiles(operands, home)?;
@@ -129,6 +133,9 @@ impl<'a> Lowering<'a> {
             }
             OpKind::Reduce { axis, combiner, .. } => return self.reduce(op, *axis, combiner),
             OpKind::Scan { axis, reverse, combiner, .. } => return self.scan(op, *axis, *reverse, combiner),
+            OpKind::Load { access, .. } if self.analysis.prefetches.contains(&op.results[0]) => {
+                return self.prefetch(op, access).map(|()| Vec::new());
+            }
             OpKind::Load { access, other } => self.load(op, access, *other)?,
             OpKind::Store { access, value } => return self.store(op, access, *value).map(|()| Vec::new()),
             OpKind::Atomic { access, update, value, ordering, scope } => {
@@ -166,6 +173,22 @@ impl<'a> Lowering<'a> {
         layout.indices().map(|index| self.element(value, layout, index)).collect()
     }
 
+    /// The register bits of a held value's home along which it may change.
+    fn varying_registers(&self, value: Value) -> u32 {
+        self.plan.home(value).register_mask() & self.analysis.facts.of(value).varying()
+    }
+
+    /// The registers of `value` in the home of `like`, less those in which `like` is known to repeat itself.
+    fn distinct(&mut self, value: Value, like: Value) -> Result<Tile> {
+        let home = self.plan.home(like);
+        subsets(self.varying_registers(like)).map(|index| self.element(value, home, index)).collect()
+    }
+
+    fn with_repeats(&self, distinct: &[Reg], value: Value) -> Tile {
+        let varying = self.varying_registers(value);
+        self.plan.home(value).indices().map(|index| distinct[extract(index, varying) as usize]).collect()
+    }
+
     fn tiles(&mut self, values: &[Value], layout: Layout) -> Result<Vec<Tile>> {
         values.iter().map(|&value| self.tile(value, layout)).collect()
     }
@@ -175,6 +198,7 @@ impl<'a> Lowering<'a> {
         let is_scalar = self.analysis.sources.bits(value) == 0;
         let (layout, index) = if is_scalar { (Layout::in_registers(0), 0) } else { (layout, index) };
         if self.analysis.sources.is_derived(value) {
+            let index = index & self.analysis.facts.of(value).varying();
             let key = (value, layout, index);
             if let Some(&reg) = self.scopes.iter().rev().find_map(|scope| scope.elements.get(&key)) {
                 return Ok(reg);

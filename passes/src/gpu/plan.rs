@@ -10,7 +10,7 @@ use crate::tile::{Block, Op, OpKind, Value};
 use std::collections::{HashMap, HashSet};
 
 /// A wave's lanes should cover this many adjacent bytes before they spread along other axes.
-const CACHE_LINE_BYTES: u32 = 128;
+pub const CACHE_LINE_BYTES: u32 = 128;
 /// Lanes keep off a reduced axis up to this many bits long. Past that, what is broadcast along it would fill the
 /// registers.
 const SHORT_AXIS_BITS: u32 = 8;

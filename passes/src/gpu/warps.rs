@@ -1,70 +1,89 @@
 //! Chooses how many waves run a program, and how many they stand in for.
 
-use super::access::Analysis;
-use super::layout::{MAX_BITS, Workgroup};
+use super::layout::{MAX_BITS, Workgroup, index_bits};
 use crate::error::{Error, ErrorKind, Result};
 use crate::target::Chip;
-use crate::tile::OpKind;
+use crate::tile::{Element, Kernel, OpKind};
 
 /// A thread holds at most 2 to this power of one tile's elements.
 const MAX_REGISTER_BITS: usize = 7;
 /// What it holds of each piece, once a tile has to be worked in pieces.
 const PIECE_REGISTER_BITS: usize = 5;
-const CARRIED_REGISTER_BITS: usize = 4;
 /// Smaller pieces keep a long kernel to about this many instructions, so that no compile takes minutes.
 const INSTRUCTION_BUDGET: usize = 40_000;
 
-pub struct Waves {
-    pub real: Workgroup,
-    /// The workgroup that tiles are laid out over. If it is larger, each real wave plays several of its waves in turn.
-    pub played: Workgroup,
+/// What the choices here rest on.
+pub struct Sizes {
+    /// For each op, the index bits of its largest tile and the ops that it runs for each element.
+    ops: Vec<(usize, usize)>,
+    largest: usize,
+    /// The most index bits of a tile that a loop carries.
+    carried: usize,
+    /// The most bytes that one load or store moves.
+    moved_bytes: u64,
 }
 
-pub fn choose(analysis: &Analysis, chip: &Chip, asked_for: Option<u32>) -> Result<Waves> {
-    let mut sizes = Vec::new();
-    let mut too_large = None;
-    analysis.kernel.body.walk(&mut |op| {
-        let bits = analysis.op_bits(op);
-        let inner: usize = match &op.kind {
-            OpKind::If { .. } | OpKind::For { .. } | OpKind::While { .. } => 0,
-            kind => kind.blocks().iter().map(|block| block.ops.len()).sum(),
+impl Sizes {
+    pub fn new(kernel: &Kernel) -> Result<Self> {
+        let mut sizes = Self { ops: Vec::new(), largest: 0, carried: 0, moved_bytes: 0 };
+        let mut too_large = None;
+        kernel.body.walk(&mut |op| {
+            let values = op.kind.operands().into_iter().chain(op.results.iter().copied());
+            let bits = values.map(|value| index_bits(&kernel.type_of(value).shape)).max().unwrap_or(0);
+            let mut inner = 0;
+            match &op.kind {
+                OpKind::If { .. } => {}
+                OpKind::For { .. } | OpKind::While { .. } => sizes.carried = sizes.carried.max(bits),
+                OpKind::Load { .. } => sizes.note_access(kernel.type_of(op.results[0]).element, bits),
+                OpKind::Store { value, .. } => sizes.note_access(kernel.type_of(*value).element, bits),
+                kind => kind.blocks().iter().for_each(|block| block.walk(&mut |_| inner += 1)),
+            }
+            sizes.ops.push((bits, 1 + inner));
+            sizes.largest = sizes.largest.max(bits);
+            too_large = too_large.or((bits > MAX_BITS).then_some(&op.origin));
+        });
+        let message = format!("a tile is past the limit of {} elements", 1 << MAX_BITS);
+        too_large.map_or(Ok(sizes), |origin| Err(Error::new(ErrorKind::Limit, message).at(origin)))
+    }
+
+    fn note_access(&mut self, element: Element, bits: usize) {
+        self.moved_bytes = self.moved_bytes.max(u64::from(element.bytes()) << bits.min(MAX_BITS));
+    }
+
+    /// The workgroup that runs a program.
+    pub fn workgroup(&self, chip: &Chip, asked_for: Option<u32>) -> Result<Workgroup> {
+        let warps = match asked_for {
+            Some(warps) if !warps.is_power_of_two() => {
+                return Err(Error::invalid(format!("the number of warps must be a power of two, and {warps} is not")));
+            }
+            Some(warps) => warps.min(chip.max_warps()),
+            None => (self.suited_threads() / chip.wave_size).clamp(1, chip.max_warps()),
         };
-        sizes.push((bits, 1 + inner));
-        too_large = too_large.or((bits > MAX_BITS).then_some(&op.origin));
-    });
-    if let Some(origin) = too_large {
-        return Err(
-            Error::new(ErrorKind::Limit, format!("a tile is past the limit of {} elements", 1 << MAX_BITS)).at(origin)
-        );
+        Ok(Workgroup { lane_bits: chip.wave_size.ilog2() as u8, wave_bits: warps.ilog2() as u8 })
     }
-    let (largest, lane_bits) =
-        (sizes.iter().map(|&(bits, _)| bits).max().unwrap_or(0), chip.wave_size.ilog2() as usize);
-    let warps = match asked_for {
-        Some(warps) if !warps.is_power_of_two() => {
-            return Err(Error::invalid(format!("the number of warps must be a power of two, and {warps} is not")));
+
+    /// Each thread should have several loads in flight, and few registers tied up from one trip of a loop to the next.
+    fn suited_threads(&self) -> u32 {
+        let elements = 1 << self.largest;
+        let for_loads = (self.moved_bytes / 64) as u32;
+        let for_small_tiles = (elements / 8).min(128);
+        let for_registers = (elements / 64).max((1 << self.carried) / 8);
+        for_loads.min(256).max(for_loads / 2).max(for_small_tiles).max(for_registers.min(512)).max(elements / 64)
+    }
+
+    /// The workgroup that tiles are laid out over. If it is larger than `real`, each real wave plays several of its
+    /// waves in turn.
+    pub fn played(&self, real: Workgroup) -> Workgroup {
+        let instructions = |thread_bits: usize| -> usize {
+            self.ops.iter().map(|&(bits, cost)| cost << bits.saturating_sub(thread_bits)).sum()
+        };
+        let mut played = usize::from(real.thread_bits());
+        if self.largest > played + MAX_REGISTER_BITS {
+            played = self.largest - PIECE_REGISTER_BITS;
         }
-        Some(warps) => warps.min(chip.max_warps()),
-        None => suited(analysis, chip, largest),
-    };
-    let thread_bits = lane_bits + warps.ilog2() as usize;
-    let instructions =
-        |thread_bits: usize| sizes.iter().map(|&(bits, cost)| cost << bits.saturating_sub(thread_bits)).sum::<usize>();
-    let mut played =
-        if largest > thread_bits + MAX_REGISTER_BITS { largest - PIECE_REGISTER_BITS } else { thread_bits };
-    while instructions(played) > INSTRUCTION_BUDGET && played + 2 < largest {
-        played += 1;
+        while instructions(played) > INSTRUCTION_BUDGET && played + 2 < self.largest {
+            played += 1;
+        }
+        Workgroup { wave_bits: played as u8 - real.lane_bits, ..real }
     }
-    let workgroup =
-        |thread_bits: usize| Workgroup { lane_bits: lane_bits as u8, wave_bits: (thread_bits - lane_bits) as u8 };
-    Ok(Waves { real: workgroup(thread_bits), played: workgroup(played) })
-}
-
-/// The index bits of the largest tile that a loop can carry beside its own, without crowding the registers.
-pub fn carried_bits(chip: &Chip, asked_for: Option<u32>) -> usize {
-    let warps = asked_for.unwrap_or(u32::MAX).clamp(1, chip.max_warps() / 2);
-    (warps * chip.wave_size).ilog2() as usize + CARRIED_REGISTER_BITS
-}
-
-fn suited(_analysis: &Analysis, chip: &Chip, largest: usize) -> u32 {
-    ((1 << largest) / (16 * chip.wave_size)).clamp(1, chip.max_warps() / 2)
 }

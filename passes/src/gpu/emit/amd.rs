@@ -12,6 +12,9 @@ const CODE_OBJECT_VERSION: u32 = 500;
 /// `__ockl_printf_append_args` takes this many.
 const PRINTF_WORDS: usize = 7;
 
+/// In IEEE mode `v_max_f32` passes a signalling NaN on, so LLVM would quiet every operand that comes from another lane.
+const QUIET_MINIMUM: &str = r#""amdgpu-ieee"="false""#;
+
 const FAIL: &str = "define internal void @red.fail(ptr %text, i64 %length) noinline cold convergent nounwind {
   %stream = call i64 @__ockl_fprintf_stderr_begin()
   %format = call i64 @__ockl_fprintf_append_string_n(i64 %stream, ptr %text, i64 %length, i32 1)
@@ -38,7 +41,7 @@ pub fn frame(emitter: &Emitter, isa: u32, threads: u32) -> Frame {
         let _ = writeln!(rest, "@__oclc_{name} = hidden addrspace(4) constant {ty} {value}");
     }
     let attributes = format!(
-        "\"amdgpu-flat-work-group-size\"=\"{threads},{threads}\" \"uniform-work-group-size\"=\"true\" !reqd_work_group_size !1"
+        "\"amdgpu-flat-work-group-size\"=\"{threads},{threads}\" \"uniform-work-group-size\"=\"true\" {QUIET_MINIMUM} !reqd_work_group_size !1"
     );
     Frame { convention: "amdgpu_kernel", attributes, rest }
 }

@@ -2,13 +2,26 @@
 
 use super::text::Typed;
 use super::{Address, Emitter, Frame, Update, ordering_name};
-use crate::gpu::lane::{Move, Pure};
+use crate::gpu::lane::{Kind, Move, Program, Pure, walk};
 use crate::tile::{Accuracy, AtomicUpdate, Binary, Element, Eviction, Math, Ordering, ScalarOp, Scope};
 
 const PURE: &str = " nounwind willreturn memory(none)";
 
-pub fn frame(threads: u32) -> Frame {
-    Frame { convention: "ptx_kernel", attributes: format!("\"nvvm.reqntid\"=\"{threads}\""), rest: String::new() }
+/// ptxas holds loads back to save registers. With this many bytes to load at once, it is told not to.
+const REGISTER_HUNGRY_BYTES: u32 = 256;
+
+pub fn frame(program: &Program, threads: u32) -> Frame {
+    let (mut loading, mut most) = (0, 0);
+    walk(&program.body, &mut |inst| match inst.kind {
+        Kind::Touch(_) => loading = 0,
+        Kind::Load(_) => {
+            loading += program.element(inst.results[0]).bytes() * inst.results.len() as u32;
+            most = most.max(loading);
+        }
+        _ => {}
+    });
+    let alone = if most >= REGISTER_HUNGRY_BYTES { r#" "nvvm.minctasm"="1""# } else { "" };
+    Frame { convention: "ptx_kernel", attributes: format!(r#""nvvm.reqntid"="{threads}"{alone}"#), rest: String::new() }
 }
 
 /// PTX names are ASCII words, so any other byte is spelled in hexadecimal.
@@ -138,6 +151,14 @@ impl Emitter<'_> {
         }
     }
 
+    pub(super) fn nvidia_prefetch(&mut self, address: &Address) {
+        let mut assembly = Assembly::default();
+        let guard = address.mask.as_ref().map_or(String::new(), |mask| format!("@{} ", assembly.input(mask)));
+        let priority = if address.global.eviction == Eviction::Last { "::evict_last" } else { "" };
+        let text = format!("{guard}prefetch.global.L2{priority} [{}];", assembly.input(&self.pointer(address)));
+        self.out.invoke("void", &assembly.callee(&text), &assembly.arguments, "");
+    }
+
     pub(super) fn nvidia_store(&mut self, address: &Address, words: &Typed, bytes: u32) {
         let ((registers, suffix), mut assembly) = (self.registers(words, bytes), Assembly::default());
         let inputs: Vec<_> = registers.iter().map(|register| assembly.input(register)).collect();
@@ -221,9 +242,25 @@ impl Emitter<'_> {
         self.out.call("void", "__assertfail", &[text, unknown.clone(), Typed::int(0), unknown, char_size]);
     }
 
+    /// `div.rn` calls a slow routine for a dividend of zero, which masked-off lanes are full of. There it divides
+    /// `min(|divisor|, 1)` instead, whose product with the zero has the right sign, and is NaN when it should be.
+    fn exact_quotient(&mut self, operands: &[Typed]) -> Typed {
+        let (dividend, divisor) = (&operands[0], &operands[1]);
+        let is_zero = self.out.op("i1", format_args!("fcmp oeq {dividend}, 0.0"));
+        let size = self.out.intrinsic("float", "fabs", &operands[1..]);
+        let stand_in = self.out.intrinsic("float", "minnum", &[size, Typed::new("float", "1.0")]);
+        let chosen = self.out.op("float", format_args!("select {is_zero}, {stand_in}, {dividend}"));
+        let quotient = self.out.op("float", format_args!("fdiv {chosen}, {}", divisor.name));
+        let zero = self.out.op("float", format_args!("fmul {quotient}, {}", dividend.name));
+        self.out.op("float", format_args!("select {is_zero}, {zero}, {quotient}"))
+    }
+
     /// The f32 instructions that are as accurate as libdevice, or as Triton where the op allows that.
     pub(super) fn nvidia_math(&mut self, op: &ScalarOp, operands: &[Typed], element: Element) -> Option<Typed> {
         let text = match (op, element) {
+            (ScalarOp::Binary(Binary::DivF, Accuracy::Full), Element::F32) => {
+                return Some(self.exact_quotient(operands));
+            }
             (ScalarOp::Binary(Binary::DivF, Accuracy::Triton), Element::F32) => "div.full.f32 $0, $1, $2;",
             (ScalarOp::Math(Math::Exp2, _), Element::F32) => "ex2.approx.f32 $0, $1;",
             (ScalarOp::Math(Math::Sqrt, Accuracy::Triton), Element::F32) => "sqrt.approx.f32 $0, $1;",

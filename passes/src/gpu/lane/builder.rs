@@ -7,6 +7,7 @@ use std::collections::HashMap;
 
 /// Sums under this cannot wrap in any type that indexes a tile.
 const SMALL: u64 = 1 << 30;
+const MAX_SPLIT_DEPTH: u32 = 6;
 
 /// A small number that is `base + rest`, where `rest` is a constant or a choice of constants.
 #[derive(Clone, Copy)]
@@ -26,6 +27,8 @@ pub struct Builder {
     known: HashMap<Key, Reg>,
     constants: HashMap<(Element, u64), Reg>,
     indexed: HashMap<Reg, Indexed>,
+    /// How each value that comes from the thread's number was computed.
+    from_thread: HashMap<Reg, Key>,
 }
 
 impl Builder {
@@ -37,6 +40,7 @@ impl Builder {
             known: HashMap::new(),
             constants: HashMap::new(),
             indexed: HashMap::new(),
+            from_thread: HashMap::new(),
         }
     }
 
@@ -93,6 +97,11 @@ impl Builder {
         }
         let reg = self.emit(Kind::Pure(key.0.clone()), operands, &[element])[0];
         self.known.insert(key.clone(), reg);
+        if matches!(key.0, Pure::Thread | Pure::WaveStart)
+            || operands.iter().any(|operand| self.from_thread.contains_key(operand))
+        {
+            self.from_thread.insert(reg, key.clone());
+        }
         if let Some((_, keys)) = self.open.last_mut() {
             keys.push(key);
         }
@@ -146,6 +155,37 @@ impl Builder {
             self.indexed.entry(sum).or_insert(indexed);
         }
         sum
+    }
+
+    /// Writes an `I64` as what does not come from the thread's number, plus what does. The rows of a tile then share
+    /// the second part, and their first parts need no vector registers.
+    pub fn split(&mut self, reg: Reg) -> (Reg, Reg) {
+        self.split_within(reg, MAX_SPLIT_DEPTH)
+    }
+
+    fn split_within(&mut self, reg: Reg, depth: u32) -> (Reg, Reg) {
+        let zero = self.constant(Element::I64, 0);
+        let Some((op, operands, _)) = self.from_thread.get(&reg).cloned() else { return (reg, zero) };
+        match (op, &*operands) {
+            _ if depth == 0 => (zero, reg),
+            (Pure::Scalar(ScalarOp::Binary(Binary::AddI, _)), &[a, b]) => {
+                let (a, b) = (self.split_within(a, depth - 1), self.split_within(b, depth - 1));
+                (self.binary(Binary::AddI, a.0, b.0), self.binary(Binary::AddI, a.1, b.1))
+            }
+            (Pure::Scalar(ScalarOp::Binary(Binary::MulI, _)), &[a, factor] | &[factor, a])
+                if !self.from_thread.contains_key(&factor) =>
+            {
+                let (uniform, own) = self.split_within(a, depth - 1);
+                (self.binary(Binary::MulI, uniform, factor), self.binary(Binary::MulI, own, factor))
+            }
+            (Pure::Scalar(ScalarOp::Cast(Cast::ExtSI)), &[narrow]) => match self.indexed.get(&narrow).copied() {
+                Some(Indexed { base, least, most, .. }) if least == most => {
+                    (self.constant(Element::I64, least), self.resize(base, Element::I64, Cast::ExtUI))
+                }
+                _ => (zero, reg),
+            },
+            _ => (zero, reg),
+        }
     }
 
     /// The sum of `weight` for each listed bit that is set in the thread's number.

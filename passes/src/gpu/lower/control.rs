@@ -48,18 +48,27 @@ impl Lowering<'_> {
         Ok(self.b.emit(Kind::Loop(Box::new(body)), starts, &types))
     }
 
-    /// The registers of `values`, each in the home layout of its counterpart in `targets`.
+    /// The distinct registers of `values`, each in the home layout of its counterpart in `targets`.
     fn flatten(&mut self, values: &[Value], targets: &[Value]) -> Result<Vec<Reg>> {
         let mut regs = Vec::new();
         for (&value, &target) in values.iter().zip(targets) {
-            regs.extend(self.tile(value, self.plan.home(target))?);
+            regs.extend(self.distinct(value, target)?);
         }
         Ok(regs)
     }
 
+    fn distinct_count(&self, value: Value) -> usize {
+        1 << self.varying_registers(value).count_ones()
+    }
+
     fn unflatten(&self, regs: &[Reg], targets: &[Value]) -> Vec<Tile> {
         let mut regs = regs.iter().copied();
-        targets.iter().map(|&target| regs.by_ref().take(self.plan.home(target).registers()).collect()).collect()
+        targets
+            .iter()
+            .map(|&target| {
+                self.with_repeats(&regs.by_ref().take(self.distinct_count(target)).collect::<Tile>(), target)
+            })
+            .collect()
     }
 
     fn enter(&mut self, arguments: &[Value], regs: &[Reg], block: &Block) -> Result<()> {
@@ -113,7 +122,7 @@ impl Lowering<'_> {
         let own = carried.len();
         for &result in results {
             let unset = self.b.constant(self.element_type(result), 0);
-            carried.extend(vec![unset; self.plan.home(result).registers()]);
+            carried.extend(vec![unset; self.distinct_count(result)]);
         }
         let ends = self.repeat(carried, |this, carried| {
             this.enter(&before.arguments, &carried[..own], before)?;

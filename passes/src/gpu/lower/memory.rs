@@ -10,7 +10,8 @@ use crate::gpu::access::Bound;
 use crate::gpu::barriers::{GlobalTouch, Touch};
 use crate::gpu::lane::{ADDRESS_OPERANDS, Global, Kind, Reg};
 use crate::gpu::layout::{Layout, Slot, bits_of, mask_of, place, subsets};
-use crate::tile::{Access, AtomicUpdate, Binary, Cast, Element, Op, OpKind, Ordering, Scope, Value};
+use crate::gpu::plan::CACHE_LINE_BYTES;
+use crate::tile::{Access, AtomicUpdate, Binary, Cast, Element, Eviction, Op, OpKind, Ordering, Scope, Value};
 use std::collections::HashMap;
 
 /// No window is larger, so an offset of twice this is out of every one, whatever constant is added to it.
@@ -33,6 +34,8 @@ struct Request<'a> {
     element: Element,
     /// Whether this thread acts at all.
     acts: Reg,
+    /// The index bits that stay clear, where only one element of several is wanted.
+    skipped: u32,
     atomic: bool,
     /// Whether a lane that is masked off must be told apart from one that reads zero.
     needs_mask: bool,
@@ -54,7 +57,7 @@ impl Lowering<'_> {
         let holder = Holder { mask: if access.volatile { self.copies(layout) } else { 0 }, value: 0 };
         let acts = self.b.thread_matches(holder.mask, 0);
         let needs_mask = others.iter().any(|&reg| self.b.program.constant(reg) != Some(0));
-        let pieces = self.pieces(&Request { access, layout, element, acts, atomic: false, needs_mask })?;
+        let pieces = self.pieces(&Request { access, layout, element, acts, skipped: 0, atomic: false, needs_mask })?;
         self.touch_global(op, access, layout);
         let (mut tile, mut loaded) = (others.clone(), HashMap::new());
         for Piece { registers, global, address } in pieces {
@@ -71,6 +74,30 @@ impl Lowering<'_> {
         Ok(self.share(tile, layout, holder, self.plan.home(op.results[0]), access.volatile))
     }
 
+    /// One thread asks for each line of the cache.
+    pub(super) fn prefetch(&mut self, op: &Op, access: &Access) -> Result<()> {
+        let (element, bits) = (self.analysis.moved(op), self.analysis.op_bits(op));
+        let mut line = self.analysis.run(access, element);
+        let line_bits = (CACHE_LINE_BYTES / element.bytes()).ilog2() as usize;
+        if line.len() < line_bits
+            || !self.analysis.sources.is_free(access.offset)
+            || !access.mask.is_none_or(|mask| self.analysis.sources.is_free(mask))
+        {
+            return Ok(());
+        }
+        line.truncate(line_bits);
+        let spread = (0..bits).filter(|bit| !line.contains(bit)).zip(0..self.workgroup.thread_bits());
+        let layout =
+            spread.fold(Layout::in_registers(bits), |layout, (bit, held)| layout.with(bit, Slot::Thread(held)));
+        let (acts, skipped) = (self.owns(layout), mask_of(line));
+        for piece in
+            self.pieces(&Request { access, layout, element, acts, skipped, atomic: false, needs_mask: true })?
+        {
+            self.b.emit(Kind::Prefetch(piece.global), piece.address, &[]);
+        }
+        Ok(())
+    }
+
     /// Gives every copy the value that `holder` read.
     fn share(&mut self, tile: Tile, layout: Layout, holder: Holder, home: Layout, racy: bool) -> Tile {
         let tile = self.exchange(vec![tile], layout, holder, home).swap_remove(0);
@@ -80,9 +107,14 @@ impl Lowering<'_> {
     pub(super) fn store(&mut self, op: &Op, access: &Access, value: Value) -> Result<()> {
         let (layout, element) = (self.plan.of_access(op), self.analysis.moved(op));
         let (tile, acts) = (self.tile(value, layout)?, self.owns(layout));
-        let pieces = self.pieces(&Request { access, layout, element, acts, atomic: false, needs_mask: false })?;
+        let pieces =
+            self.pieces(&Request { access, layout, element, acts, skipped: 0, atomic: false, needs_mask: false })?;
         self.touch_global(op, access, layout);
-        for Piece { registers, global, address } in pieces {
+        for Piece { registers, mut global, address } in pieces {
+            // A kernel that asks to keep its input in the cache does not want its output there instead.
+            if self.analysis.keeps_input_cached && global.eviction == Eviction::Normal {
+                global.eviction = Eviction::First;
+            }
             let mut operands = address.to_vec();
             operands.extend(registers.iter().map(|&at| self.b.resize(tile[at], in_memory(element), Cast::ExtUI)));
             self.b.emit(Kind::Store(global), operands, &[]);
@@ -104,7 +136,8 @@ impl Lowering<'_> {
             values.push(self.tile(expected, layout)?);
         }
         let acts = self.owns(layout);
-        let pieces = self.pieces(&Request { access, layout, element, acts, atomic: true, needs_mask: true })?;
+        let pieces =
+            self.pieces(&Request { access, layout, element, acts, skipped: 0, atomic: true, needs_mask: true })?;
         self.touch_global(op, access, layout);
         // One fence on each side orders all of a thread's elements.
         let fenced = pieces.len() > 1;
@@ -159,7 +192,7 @@ impl Lowering<'_> {
     }
 
     fn pieces(&mut self, request: &Request) -> Result<Vec<Piece>> {
-        let &Request { access, layout, element, acts, atomic, needs_mask } = request;
+        let &Request { access, layout, element, acts, skipped, atomic, needs_mask } = request;
         let analysis = self.analysis;
         let (scale, registers) = (i64::from(access.scale), layout.register_mask());
         let step = |bit: usize| {
@@ -187,19 +220,15 @@ impl Lowering<'_> {
         let pattern = self.b.thread_sum(weights, if windowed { Element::I32 } else { Element::I64 });
         let mut vector = if atomic { Vec::new() } else { analysis.vector(access, element) };
         vector.truncate(vector.iter().take_while(|&&bit| layout.slot(bit) == Slot::Register).count());
-        let mask_varies = mask_of(
-            (0..layout.bits())
-                .filter(|&bit| access.mask.is_some_and(|mask| !analysis.facts.of(mask).is_constant_along(bit))),
-        );
         let mut pieces = Vec::new();
-        for index in subsets(registers & !mask_of(vector.iter().copied())) {
+        for index in subsets(registers & !skipped & !mask_of(vector.iter().copied())) {
             let first = self.element(access.offset, base_layout, index & !stepped)?;
             let first = self.b.resize(first, Element::I64, Cast::ExtSI);
             let first = self.b.with_constant(Binary::MulI, first, scale);
             let displacement: i64 = bits_of(index & stepped).filter_map(step).sum();
             let mut mask = acts;
             if let Some(live) = access.mask.filter(|_| bound.is_none() || needs_mask) {
-                let live = self.element(live, layout, index & mask_varies)?;
+                let live = self.element(live, layout, index)?;
                 mask = self.b.binary(Binary::And, acts, live);
             }
             let address = if windowed {
@@ -209,7 +238,8 @@ impl Lowering<'_> {
             } else if shared_by_wave {
                 [first, pattern, mask, limit]
             } else {
-                [self.b.constant(Element::I64, 0), self.b.binary(Binary::AddI, first, pattern), mask, limit]
+                let (uniform, own) = if free { self.b.split(first) } else { (self.b.constant(Element::I64, 0), first) };
+                [uniform, self.b.binary(Binary::AddI, own, pattern), mask, limit]
             };
             let &Access { buffer, volatile, eviction, .. } = access;
             let (displacement, per_element) = (if windowed { 0 } else { displacement }, self.per_element);
