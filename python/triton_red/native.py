@@ -5,10 +5,13 @@ from __future__ import annotations
 import ctypes
 import functools
 import json
+import os
 from collections.abc import Mapping
 from ctypes import POINTER, c_char_p, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any
+
+import triton
 
 from .errors import CompileError, LaunchError, LimitError, LocatedError
 
@@ -17,6 +20,9 @@ PATH = Path(__file__).with_name("libred_python.so")
 
 @functools.cache
 def library() -> ctypes.CDLL:
+    # The vendors' math libraries are those of the Triton in use.
+    backends = Path(triton.__file__).with_name("backends")
+    os.environ.setdefault("RED_DEVICE_LIBS", f"{backends}/amd/lib{os.pathsep}{backends}/nvidia/lib")
     try:
         loaded = ctypes.CDLL(str(PATH))
     except OSError as error:
