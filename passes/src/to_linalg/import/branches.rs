@@ -58,7 +58,8 @@ impl<'c, 'a> Blocks<'c, 'a> {
         let mut path = vec![(entry, 0)];
         while let Some((block, next)) = path.pop() {
             let terminator = last_op(block)?;
-            let Ok(successor) = terminator.successor(next) else {
+            // Asked for a successor that is not there, melior prints the op, which verifies the whole module.
+            let Some(successor) = terminator.successors().nth(next) else {
                 finished.insert(identity(block), true);
                 order.push(block);
                 continue;
