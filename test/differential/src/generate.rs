@@ -40,6 +40,7 @@ pub fn generate(seed: u64) -> Case {
     this.case.num_warps = random.pick(&[None, None, Some(1), Some(2), Some(4), Some(4), Some(8), Some(16)]);
     this.case.deterministic = random.percent(30);
     let bits = random.pick(&[4, 6, 7, 8, 8, 9, 9, 10, 10, 11, 12, 13]);
+    let bits = if random.percent(2) { 14 + random.below(2) } else { bits };
     this.most_elements = 1 << bits;
     let first = random.below(bits + 1);
     this.extents = vec![1 << first, 1 << (bits - first), 1 << random.below(bits + 1), 1 << random.below(4), 1 << bits];

@@ -135,6 +135,7 @@ impl Case {
             Kind::Load => format!("tt.load {operands} : {}", input(0)),
             Kind::Store => format!("tt.store {operands} : {}", input(0)),
             Kind::Atomic(name) => format!("tt.atomic_rmw {name}, acq_rel, gpu, {operands} : ({inputs}) -> {outputs}"),
+            Kind::Assert => format!("tt.assert {operands}, \"holds\" : {inputs}"),
             Kind::If => {
                 format!(
                     "scf.if {operands} -> ({outputs}) {{\n{}}} else {{\n{}}}",

@@ -99,6 +99,7 @@ impl Interpreter<'_> {
             Kind::Dot => Ok(vec![self.dot(op, &inputs)]),
             Kind::Histogram => Ok(vec![self.histogram(op, &inputs[0])]),
             Kind::Load | Kind::Store | Kind::Atomic(_) => self.access(op, &inputs),
+            Kind::Assert => inputs[0].iter().all(|&holds| holds == Some(1)).then(Vec::new).ok_or(Undefined),
             Kind::If => self.block(&op.blocks[usize::from(known(&inputs[0])? == 0)], Vec::new()),
             Kind::For => {
                 let (ty, mut carried) = (self.case.types[op.operands[0]].scalar, inputs.split_off(3));

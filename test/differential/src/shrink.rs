@@ -68,6 +68,7 @@ fn block_edits(case: &Case, block: &Block, path: &Path, all: &mut Vec<Case>) {
                     Vec::new()
                 });
             }
+            Kind::Assert => replace(&|_| Vec::new()),
             Kind::For => replace(&|_| op.operands[3..].to_vec()),
             Kind::While => replace(&|_| op.operands.clone()),
             _ => {}
@@ -141,7 +142,8 @@ fn rename(block: &mut Block, old: Id, new: Id) {
 /// Drops the ops and parameters that nothing needs.
 fn pruned(mut case: Case) -> Case {
     fn writes(op: &Op) -> bool {
-        matches!(op.kind, Kind::Store | Kind::Atomic(_)) || op.blocks.iter().flat_map(|block| &block.ops).any(writes)
+        matches!(op.kind, Kind::Store | Kind::Atomic(_) | Kind::Assert)
+            || op.blocks.iter().flat_map(|block| &block.ops).any(writes)
     }
     fn prune(block: &mut Block, used: &mut HashSet<Id>) {
         used.extend(&block.yields);

@@ -61,6 +61,7 @@ pub enum Kind {
     Load,
     Store,
     Atomic(&'static str),
+    Assert,
     If,
     For,
     While,
@@ -90,9 +91,12 @@ pub enum Fill {
     Spiked,
     /// Any values, edge values among them.
     Wild,
-    /// One value that a wrong identity would hide: -0.0, or all ones.
+    /// -0.0, or all ones. This and the rest are what a wrong identity would hide.
     Neutral,
     Negative,
+    Positive,
+    /// NaN, or the least integer.
+    Extreme,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -209,6 +213,9 @@ impl Fill {
         let special = scalar.encode(random.pick(&[f64::NAN, f64::INFINITY, f64::NEG_INFINITY, -0.0]));
         match self {
             Self::Negative => scalar.encode(random.between(-4, -1) as f64),
+            Self::Positive => scalar.encode(random.between(1, 4) as f64),
+            Self::Extreme if scalar.is_float() => scalar.encode(f64::NAN),
+            Self::Extreme => sign,
             Self::Neutral if scalar.is_float() => sign,
             Self::Neutral => scalar.wrap(u64::MAX),
             Self::Spiked if scalar.is_float() && random.below(200) == 0 => special,

@@ -19,6 +19,8 @@ enum Combiner {
     Latest,
     /// `a * 3 - b`, which shows the order.
     Lopsided,
+    /// The larger, with an assert that both are odd, as all real elements are.
+    Asserting,
 }
 
 impl Generator {
@@ -34,7 +36,7 @@ impl Generator {
     /// Picks a combiner, and makes its operands. The first has type `ty`.
     fn operands(&mut self, ty: &Type, is_scan: bool, depth: usize) -> (Combiner, Vec<Id>) {
         let (is_integer, name) = (!ty.scalar.is_float() && ty.scalar != I1, self.simple_combiner(ty.scalar));
-        match self.random.below(16) {
+        match self.random.below(20) {
             0 | 1 if ty.scalar != I1 => {
                 let predicate = self.random.pick(if is_integer { &["sgt", "slt"] } else { &["ogt", "olt"] });
                 let axis = self.random.below(ty.shape.len());
@@ -55,6 +57,11 @@ impl Generator {
                 (Combiner::Separate(names), vec![self.small(ty, depth), self.small(&other.of(&ty.shape), depth)])
             }
             12 | 13 => (Combiner::Separate(vec![name]), vec![self.accumulation(ty, name)]),
+            14..17 => (Combiner::Separate(vec![name]), vec![self.load_one_sided(ty, name)]),
+            17 if is_integer && self.random.percent(50) => {
+                let any = self.value(ty, depth);
+                (Combiner::Asserting, vec![self.with_number("arith.ori", any, 1)])
+            }
             _ if name == "arith.addf" => (Combiner::Separate(vec![name]), vec![self.small(ty, depth)]),
             _ => (Combiner::Separate(vec![name]), vec![self.value(ty, depth)]),
         }
@@ -93,6 +100,12 @@ impl Generator {
                     let is_zero = this.compare(if types[0].scalar.is_float() { "oeq" } else { "eq" }, b[0], zero);
                     vec![this.select(is_zero, a[0], b[0])]
                 }
+                Combiner::Asserting => {
+                    let both = this.arithmetic("arith.andi", arguments);
+                    let are_odd = this.emit(Kind::Cast("trunci"), &[both], I1.of(&[]));
+                    this.emit_all(Kind::Assert, &[are_odd], &[], Vec::new());
+                    vec![this.arithmetic("arith.maxui", arguments)]
+                }
                 Combiner::Lopsided => {
                     let tripled = this.with_number("arith.muli", a[0], 3);
                     vec![this.arithmetic("arith.subi", &[tripled, b[0]])]
@@ -107,8 +120,8 @@ impl Generator {
         let block = self.combiner(combiner, operands);
         let results = self.emit_all(kind, operands, &types, vec![block]);
         self.pool.extend(&results);
-        if results.len() > 1 && self.random.percent(70) {
-            self.store(results[1]);
+        if self.random.percent(if results.len() > 1 { 70 } else { 15 }) {
+            self.store(results[results.len() - 1]);
         }
         results
     }
@@ -117,6 +130,16 @@ impl Generator {
         let rank = Some(ty.shape.len()).filter(|&rank| rank < 4)?;
         let (axis, mut source) = (if self.random.percent(40) { rank } else { self.random.below(rank + 1) }, ty.clone());
         source.shape.insert(axis, self.extent(ty.count()));
+        if self.random.percent(10) {
+            // A running result, as in an online softmax.
+            let (name, start) = (self.simple_combiner(ty.scalar), self.small(ty, 0));
+            let results = self.count(&[start], |this, carried| {
+                let next = this.small(&source, depth);
+                let part = this.collective(Kind::Reduce(axis), Combiner::Separate(vec![name]), &[next], &ty.shape);
+                vec![this.arithmetic(name, &[carried[0], part[0]])]
+            });
+            return Some(results[0]);
+        }
         let (combiner, operands) = self.operands(&source, false, depth);
         Some(self.collective(Kind::Reduce(axis), combiner, &operands, &ty.shape)[0])
     }

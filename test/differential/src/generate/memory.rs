@@ -197,6 +197,19 @@ impl Generator {
         self.convert(loaded, ty.scalar)
     }
 
+    /// A load with no mask, of elements that are all on one side of some wrong identity for the combiner `name`.
+    pub(super) fn load_one_sided(&mut self, ty: &Type, name: &str) -> Id {
+        let fill = match name {
+            "arith.addf" | "arith.andi" | "arith.minui" => Fill::Neutral,
+            _ if self.random.percent(40) => Fill::Extreme,
+            _ if name.contains("max") => Fill::Negative,
+            _ => Fill::Positive,
+        };
+        let pointers = self.input_pointers(ty, fill, 0);
+        let loaded = self.emit(Kind::Load, &[pointers], Type { is_pointer: false, ..self.ty(pointers) });
+        self.convert(loaded, ty.scalar)
+    }
+
     fn output_pointers(&mut self, ty: &Type) -> Id {
         let (buffer, layout) = (self.buffer(ty.scalar, Fill::Small), self.layout(&ty.shape, false));
         let start = self.part(layout.span);
