@@ -90,6 +90,14 @@ fn a_tile_is_loaded_whole_before_a_store_that_overlaps_it() {
 }
 
 #[test]
+fn arguments_that_lie_apart_need_no_second_compile() {
+    let (copy, mut out) = (build(256, SHIFTED_COPY).unwrap(), vec![0.0; 256]);
+    run(&copy, buffer(&mut counting(256)), buffer(&mut out), 0).unwrap();
+    assert_eq!(out, counting(256));
+    assert!(copy.careful.get().is_none());
+}
+
+#[test]
 fn offsets_that_wrap_are_not_taken_for_a_run() {
     let wrapping = "%by = tt.splat %n : i32 -> INTS
         %sum = arith.addi %lanes, %by : INTS

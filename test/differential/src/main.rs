@@ -15,7 +15,6 @@ use std::collections::HashMap;
 use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
 
 use clap::Parser;
 use red_passes::target::Target;
@@ -25,7 +24,6 @@ use plant::Fault;
 use reference::Buffer;
 use ttir::Case;
 
-const SHRINKING_TIME: Duration = Duration::from_secs(40);
 /// More failures of one kind are most likely the same fault.
 const SHRUNK_PER_KIND: u32 = 3;
 const PROGRESS_EVERY: u64 = 500;
@@ -143,7 +141,7 @@ fn compare(
 
 fn shrink_and_save(case: Case, mut failure: Failure, fault: Option<Fault>, folder: PathBuf) -> io::Result<()> {
     let (target, signature, context) = (failure.target, failure.signature(), red_passes::mlir::context());
-    let small = shrink::shrink(case, Instant::now() + SHRINKING_TIME, |smaller| {
+    let small = shrink::shrink(case, |smaller| {
         // The reference takes its kernel to be valid.
         let is_valid = red_passes::mlir::parse(&context, "", smaller.to_string().as_bytes()).is_ok();
         let expected = is_valid.then(|| reference::run(smaller).ok()).flatten();

@@ -1,7 +1,6 @@
 //! Makes a failing case smaller, one edit at a time, for as long as it fails in the same way.
 
 use std::collections::HashSet;
-use std::time::Instant;
 
 use crate::generate::Generator;
 use crate::ttir::{Block, Case, Fill, Id, Kind, Op};
@@ -9,16 +8,28 @@ use crate::ttir::{Block, Case, Fill, Id, Kind, Op};
 /// The op and block numbers that lead to a nested block.
 type Path = Vec<(usize, usize)>;
 
-pub fn shrink(mut case: Case, deadline: Instant, mut still_fails: impl FnMut(&Case) -> bool) -> Case {
-    let mut tried = HashSet::new();
+/// Names an edit across rounds: by a value of the op that it changes, and its place among that op's edits.
+type Key = (Option<Id>, usize);
+
+const MOST_ATTEMPTS: usize = 400;
+
+pub fn shrink(mut case: Case, mut still_fails: impl FnMut(&Case) -> bool) -> Case {
+    let (mut tried, mut attempts, mut has_shrunk) = (HashSet::new(), 0, false);
     loop {
-        let mut smaller: Vec<_> =
-            edits(&case).into_iter().map(pruned).filter(|next| size(next) < size(&case)).collect();
-        smaller.sort_by_cached_key(size);
-        let in_time = smaller.into_iter().take_while(|_| Instant::now() < deadline);
-        let mut untried = in_time.filter(|next| tried.insert((next.to_string(), next.grid)));
-        match untried.find(|next| still_fails(next)) {
-            Some(next) => case = next,
+        let untried = edits(&case).into_iter().filter(|(key, _)| !tried.contains(key));
+        let mut smaller: Vec<_> = untried.map(|(key, next)| (key, pruned(next))).collect();
+        smaller.retain(|(_, next)| size(next) < size(&case));
+        smaller.sort_by_cached_key(|(_, next)| size(next));
+        let found = smaller.into_iter().take(MOST_ATTEMPTS - attempts).find(|(key, next)| {
+            attempts += 1;
+            let fails = still_fails(next);
+            tried.extend((!fails).then_some(*key));
+            fails
+        });
+        match found {
+            Some((_, next)) => (case, has_shrunk) = (next, true),
+            // An edit that hid the failure earlier may not do so now.
+            None if has_shrunk => (tried, has_shrunk) = (HashSet::new(), false),
             None => return case,
         }
     }
@@ -34,7 +45,7 @@ fn size(case: &Case) -> (usize, usize, u32) {
     (ops, elements, case.grid.iter().product())
 }
 
-fn edits(case: &Case) -> Vec<Case> {
+fn edits(case: &Case) -> Vec<(Key, Case)> {
     let mut all = vec![Case { grid: [1; 3], ..case.clone() }];
     for extent in (1..16).map(|bits| 1 << bits) {
         // All extents from this one up, and then this one alone. The parser refuses what no longer fits together.
@@ -45,12 +56,18 @@ fn edits(case: &Case) -> Vec<Case> {
             all.push(halved);
         }
     }
+    let mut all = keyed(None, all).collect();
     block_edits(case, &case.body, &Vec::new(), &mut all);
     all
 }
 
-fn block_edits(case: &Case, block: &Block, path: &Path, all: &mut Vec<Case>) {
+fn keyed(value: Option<Id>, edits: Vec<Case>) -> impl Iterator<Item = (Key, Case)> {
+    edits.into_iter().enumerate().map(move |(number, case)| ((value, number), case))
+}
+
+fn block_edits(case: &Case, block: &Block, path: &Path, out: &mut Vec<(Key, Case)>) {
     for (at, op) in block.ops.iter().enumerate() {
+        let mut all = Vec::new();
         // Puts what `make` writes in the op's place. The values that it gives stand for the op's results.
         let mut replace = |make: &dyn Fn(&mut Generator) -> Vec<Id>| {
             let mut generator = Generator::new(case.clone(), 0);
@@ -120,10 +137,11 @@ fn block_edits(case: &Case, block: &Block, path: &Path, all: &mut Vec<Case>) {
                 all.push(Case { body: Block { ops: generator.ops, ..Block::default() }, ..generator.case });
             }
         }
+        out.extend(keyed(op.results.iter().chain(&op.operands).next().copied(), all));
         // An edited combiner might not be associative.
         if matches!(op.kind, Kind::If | Kind::For | Kind::While) {
             for (number, inner) in op.blocks.iter().enumerate() {
-                block_edits(case, inner, &[&path[..], &[(at, number)]].concat(), all);
+                block_edits(case, inner, &[&path[..], &[(at, number)]].concat(), out);
             }
         }
     }

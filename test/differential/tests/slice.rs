@@ -1,0 +1,46 @@
+//! A quick slice of differential testing, and the proof that it would catch a fault.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::process::Command;
+
+/// Whether all kernels agreed, and the report.
+fn compare(arguments: &str, more: &[&OsStr]) -> (bool, String) {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_red-differential"));
+    let output = command.args(arguments.split(' ')).args(more).output().unwrap();
+    (output.status.success(), String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned())
+}
+
+fn assert_all_agree(seed: u32, kernels: u32, targets: &str) {
+    let (passed, report) = compare(&format!("--seed {seed} --kernels {kernels} --targets {targets}"), &[]);
+    assert!(passed && report.contains(&format!(": {kernels} agreed")), "{report}");
+}
+
+#[test]
+fn the_cpu_and_both_wave_sizes_agree_with_the_reference() {
+    assert_all_agree(0, 80, "cpu,gfx942,gfx1100");
+}
+
+#[test]
+fn the_other_chips_agree_with_the_reference() {
+    assert_all_agree(100, 20, "gfx908,gfx90a,gfx950,gfx1201");
+}
+
+#[test]
+fn each_planted_fault_is_caught() {
+    for (fault, symptom) in
+        [("wave-size", "gfx1100: "), ("identity", "-0.0"), ("scan-operands", "gfx1100: "), ("barrier", "LDS")]
+    {
+        let (passed, report) = compare(&format!("--kernels 200 --failures 1 --targets gfx1100 --plant {fault}"), &[]);
+        assert!(!passed && report.contains(symptom), "{fault}: {report}");
+    }
+}
+
+#[test]
+fn a_failure_shrinks_to_a_small_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let (_, report) = compare("--failures 1 --targets cpu --plant scan-operands --out", &[folder.path().as_os_str()]);
+    let saved = fs::read_dir(folder.path()).unwrap().next().expect(&report).unwrap().path();
+    let kernel = fs::read_to_string(saved.join("kernel.ttir")).unwrap();
+    assert!(kernel.contains("tt.scan") && kernel.lines().count() < 40, "{kernel}");
+}
