@@ -20,15 +20,16 @@ mod import;
 mod lower;
 mod prune;
 
+use melior::ir::Operation;
 use melior::ir::operation::{OperationLike, OperationRef};
-use melior::ir::{BlockRef, Operation, RegionLike};
 use red_dialects::{ContextOf, tt};
 
 use self::callees::Callees;
 use self::export::Exporter;
 use self::graph::Graph;
-use self::import::{Functions, Handles, Importer, blocks_of, name_of, ops_of, text_of};
+use self::import::{Functions, Handles, Importer, name_of};
 use crate::error::{Error, Result};
+use crate::mlir::{children, is_named, origin, text_attribute};
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -42,11 +43,11 @@ pub struct Options {
 pub fn convert(module: OperationRef, options: &Options) -> Result<()> {
     let context = ContextOf::new(module);
     tt::normalize(module);
-    for body in module_bodies(module) {
-        let functions = functions_in(body);
-        refuse_stray_ops(body)?;
-        let kernels = kernels_in(body);
-        let kept = ops_of(body).filter(|&op| name_of(op) != "tt.func").chain(kernels.iter().map(|kernel| kernel.1));
+    for module in modules_in(module) {
+        let functions = functions_in(module);
+        refuse_stray_ops(module)?;
+        let kernels = kernels_in(module);
+        let kept = children(module).filter(|&op| !is_named(op, "tt.func")).chain(kernels.iter().map(|kernel| kernel.1));
         let mut callees = Callees::new(kept.filter_map(symbol_of));
         for (name, kernel) in kernels {
             let (mut graph, handles) = lower_kernel(&name, kernel, &functions, options)?;
@@ -61,10 +62,10 @@ pub fn convert(module: OperationRef, options: &Options) -> Result<()> {
 /// Replaces each `tt.reduce` and `tt.scan` of `module`, and leaves all else as it is.
 pub fn convert_reductions(module: OperationRef, options: &Options) -> Result<()> {
     let context = ContextOf::new(module);
-    for body in module_bodies(module) {
-        let functions = functions_in(body);
+    for module in modules_in(module) {
+        let functions = functions_in(module);
         let mut reductions = Vec::new();
-        outermost_reductions(body, &mut reductions);
+        outermost_reductions(module, &mut reductions);
         for op in reductions {
             let mut importer = Importer::new(&functions);
             let excerpt = importer.excerpt(op)?;
@@ -84,9 +85,9 @@ pub fn check_combiners(module: OperationRef) -> Vec<Error> {
     let module = unsafe { OperationRef::from_raw(copy.to_raw()) };
     tt::normalize(module);
     let mut warnings = Vec::new();
-    for body in module_bodies(module) {
-        let functions = functions_in(body);
-        for (name, kernel) in kernels_in(body) {
+    for module in modules_in(module) {
+        let functions = functions_in(module);
+        for (name, kernel) in kernels_in(module) {
             // Why a kernel cannot be converted is for the conversion to say.
             if let Ok((graph, handles)) = lower_kernel(&name, kernel, &functions, &Options::default()) {
                 warnings.extend(combiners::check(&graph, &handles));
@@ -111,55 +112,47 @@ fn lower_kernel<'c, 'a>(
 }
 
 /// Only a `tt.func` is converted, so `tt` ops anywhere else would be left in the output.
-fn refuse_stray_ops(body: BlockRef) -> Result<()> {
-    let others = ops_of(body).filter(|&op| !matches!(name_of(op).as_str(), "tt.func" | "builtin.module"));
+fn refuse_stray_ops(module: OperationRef) -> Result<()> {
+    let others = children(module).filter(|&op| !matches!(name_of(op).as_str(), "tt.func" | "builtin.module"));
     let mut all = others.flat_map(|op| std::iter::once(op).chain(red_dialects::operations(op)));
     match all.find(|&op| matches!(name_of(op).split_once('.'), Some(("tt" | "ttg", _)))) {
         Some(op) => {
             let message = format!("'{}' stands outside a tt.func, so it cannot be converted", name_of(op));
-            Err(Error::unsupported(message).at(&crate::mlir::origin(op.location())))
+            Err(Error::unsupported(message).at(&origin(op.location())))
         }
         None => Ok(()),
     }
 }
 
-/// The body of `module`, and those of the modules nested in it.
-fn module_bodies<'c, 'a>(module: OperationRef<'c, 'a>) -> Vec<BlockRef<'c, 'a>> {
-    let mut bodies = Vec::new();
-    let mut modules = vec![module];
-    while let Some(module) = modules.pop() {
-        if let Some(body) = module.first_region().and_then(|region| region.first_block()) {
-            modules.extend(ops_of(body).filter(|&op| name_of(op) == "builtin.module"));
-            bodies.push(body);
-        }
-    }
-    bodies
+/// `module`, and the modules nested in it.
+fn modules_in<'c, 'a>(module: OperationRef<'c, 'a>) -> Vec<OperationRef<'c, 'a>> {
+    let nested = children(module).filter(|&op| is_named(op, "builtin.module"));
+    std::iter::once(module).chain(nested.flat_map(modules_in)).collect()
 }
 
 fn symbol_of(op: OperationRef) -> Option<String> {
-    op.attribute("sym_name").ok().and_then(text_of)
+    text_attribute(op, "sym_name")
 }
 
-fn named_functions<'c, 'a>(body: BlockRef<'c, 'a>) -> impl Iterator<Item = (String, OperationRef<'c, 'a>)> {
-    ops_of(body).filter(|&op| name_of(op) == "tt.func").filter_map(|op| Some((symbol_of(op)?, op)))
+fn named_functions<'c, 'a>(module: OperationRef<'c, 'a>) -> impl Iterator<Item = (String, OperationRef<'c, 'a>)> {
+    children(module).filter(|&op| is_named(op, "tt.func")).filter_map(|op| Some((symbol_of(op)?, op)))
 }
 
-fn functions_in<'c, 'a>(body: BlockRef<'c, 'a>) -> Functions<'c, 'a> {
-    named_functions(body).collect()
+fn functions_in<'c, 'a>(module: OperationRef<'c, 'a>) -> Functions<'c, 'a> {
+    named_functions(module).collect()
 }
 
-fn kernels_in<'c, 'a>(body: BlockRef<'c, 'a>) -> Vec<(String, OperationRef<'c, 'a>)> {
-    let is_public =
-        |op: OperationRef| op.attribute("sym_visibility").ok().and_then(text_of).is_none_or(|v| v == "public");
-    named_functions(body).filter(|entry| is_public(entry.1)).collect()
+fn kernels_in<'c, 'a>(module: OperationRef<'c, 'a>) -> Vec<(String, OperationRef<'c, 'a>)> {
+    let is_public = |op: OperationRef| text_attribute(op, "sym_visibility").is_none_or(|v| v == "public");
+    named_functions(module).filter(|entry| is_public(entry.1)).collect()
 }
 
-fn outermost_reductions<'c, 'a>(block: BlockRef<'c, 'a>, found: &mut Vec<OperationRef<'c, 'a>>) {
-    for op in ops_of(block) {
+fn outermost_reductions<'c, 'a>(parent: OperationRef<'c, 'a>, found: &mut Vec<OperationRef<'c, 'a>>) {
+    for op in children(parent) {
         match name_of(op).as_str() {
             "tt.reduce" | "tt.scan" => found.push(op),
             "builtin.module" => {}
-            _ => op.regions().flat_map(blocks_of).for_each(|block| outermost_reductions(block, found)),
+            _ => outermost_reductions(op, found),
         }
     }
 }

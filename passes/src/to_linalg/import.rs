@@ -5,11 +5,9 @@ mod decode;
 
 use std::collections::HashMap;
 
-use melior::ir::attribute::{ArrayAttribute, DictionaryAttribute, FlatSymbolRefAttribute, IntegerAttribute};
+use melior::ir::attribute::{ArrayAttribute, DictionaryAttribute, IntegerAttribute};
 use melior::ir::operation::{OperationLike, OperationRef};
 use melior::ir::{self, BlockLike, BlockRef, Location, RegionLike, RegionRef, ValueLike};
-
-pub use decode::text_of;
 
 use super::graph::{Block, Graph, Op, Place, Type, Value};
 use crate::error::{Error, ErrorKind, Origin, Result};
@@ -48,12 +46,8 @@ pub struct Importer<'c, 'a> {
     depth: usize,
 }
 
-pub fn ops_of<'c, 'a>(block: BlockRef<'c, 'a>) -> impl Iterator<Item = OperationRef<'c, 'a>> {
+fn ops_of<'c, 'a>(block: BlockRef<'c, 'a>) -> impl Iterator<Item = OperationRef<'c, 'a>> {
     std::iter::successors(block.first_operation(), |op| op.next_in_block())
-}
-
-pub fn blocks_of<'c, 'a>(region: RegionRef<'c, 'a>) -> impl Iterator<Item = BlockRef<'c, 'a>> {
-    std::iter::successors(region.first_block(), |block| block.next_in_region())
 }
 
 pub fn name_of(op: OperationRef) -> String {
@@ -194,8 +188,7 @@ impl<'c, 'a> Importer<'c, 'a> {
     }
 
     fn inline(&mut self, call: OperationRef<'c, 'a>, arguments: &[Value], at: Place, into: &mut Vec<Op>) -> Result<()> {
-        let callee = call.attribute("callee").ok().filter(|&callee| FlatSymbolRefAttribute::try_from(callee).is_ok());
-        let name = callee.and_then(text_of).unwrap_or_default();
+        let name = mlir::text_attribute(call, "callee").unwrap_or_default();
         let function = *self.functions.get(&name).ok_or_else(|| Error::invalid(format!("no function @{name}")))?;
         if self.calls.iter().any(|call| call.0 == name) {
             return Err(Error::unsupported(format!("@{name} calls itself; write the recursion as a loop")));

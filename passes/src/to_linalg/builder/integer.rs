@@ -1,21 +1,7 @@
 //! Integer arithmetic on constants, and what is known of an integer that is not one.
 
+pub use crate::tile::IntPredicate as Compare;
 use crate::to_linalg::graph::Op;
-
-/// The predicates of `arith.cmpi`, by their numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Compare {
-    Eq,
-    Ne,
-    Slt,
-    Sle,
-    Sgt,
-    Sge,
-    Ult,
-    Ule,
-    Ugt,
-    Uge,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Known {
@@ -26,12 +12,9 @@ pub struct Known {
     pub width: u32,
 }
 
-impl Compare {
-    pub fn of(op: &Op) -> Option<Self> {
-        use Compare::*;
-        let number = usize::try_from(op.optional_integer("predicate")?).ok()?;
-        [Eq, Ne, Slt, Sle, Sgt, Sge, Ult, Ule, Ugt, Uge].get(number).copied()
-    }
+/// The predicate of an `arith.cmpi`.
+pub fn predicate_of(op: &Op) -> Option<Compare> {
+    Compare::ALL.get(usize::try_from(op.optional_integer("predicate")?).ok()?).copied()
 }
 
 impl Known {
@@ -102,7 +85,7 @@ pub fn evaluate(op: &Op, operands: &[i64], bits: u32) -> Option<i64> {
         "maxsi" => a.max(b),
         "minui" => unsigned_a.min(unsigned_b) as i64,
         "maxui" => unsigned_a.max(unsigned_b) as i64,
-        "cmpi" => i64::from(match Compare::of(op)? {
+        "cmpi" => i64::from(match predicate_of(op)? {
             Compare::Eq => a == b,
             Compare::Ne => a != b,
             Compare::Slt => a < b,

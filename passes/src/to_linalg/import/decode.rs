@@ -10,23 +10,8 @@ use red_dialects::tt;
 
 use super::Importer;
 use crate::error::{Error, Result};
+use crate::mlir;
 use crate::to_linalg::graph::{Attribute, Float, Name, Type};
-
-/// The text of a string or of a symbol's name. Unlike melior's accessors, this takes bytes that are not UTF-8.
-pub fn text_of(attribute: ir::Attribute) -> Option<String> {
-    // SAFETY: each accessor is called on its own kind of attribute, whose bytes live as long as the context.
-    let bytes = unsafe {
-        let text = if attribute.is_string() {
-            mlir_sys::mlirStringAttrGetValue(attribute.to_raw())
-        } else if attribute.is_flat_symbol_ref() {
-            mlir_sys::mlirFlatSymbolRefAttrGetValue(attribute.to_raw())
-        } else {
-            return None;
-        };
-        if text.length == 0 { &[] } else { std::slice::from_raw_parts(text.data.cast::<u8>(), text.length) }
-    };
-    Some(String::from_utf8_lossy(bytes).into_owned())
-}
 
 fn static_shape(tensor: RankedTensorType) -> Option<Vec<i64>> {
     let extent = |axis| match tensor.dim_size(axis) {
@@ -90,6 +75,7 @@ impl<'c> Importer<'c, '_> {
                 Ok(dense) if may_be_splat && dense.is_splat() => {
                     Attribute::Splat(Rc::new(self.decode_attribute(dense.splat_value())?))
                 }
+                _ if attribute.is_string() => Attribute::text(&mlir::text_attribute(op, &key).unwrap_or_default()),
                 _ => self.decode_attribute(attribute)?,
             };
             decoded.push((key.into(), attribute));
@@ -117,11 +103,6 @@ impl<'c> Importer<'c, '_> {
         if let Ok(array) = DenseI32ArrayAttribute::try_from(attribute) {
             let numbers = (0..array.len()).filter_map(|index| array.element(index).ok());
             return Ok(Attribute::Integers(numbers.map(i64::from).collect()));
-        }
-        if attribute.is_string()
-            && let Some(text) = text_of(attribute)
-        {
-            return Ok(Attribute::text(&text));
         }
         self.handles.attributes.push(attribute);
         Ok(Attribute::Imported(self.handles.attributes.len() - 1))

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::Lowering;
 use super::tile::Tile;
-use crate::to_linalg::builder::integer::Compare;
+use crate::to_linalg::builder::integer::{Compare, predicate_of};
 use crate::to_linalg::graph::{I1, I32, Op, Type, Value};
 
 #[derive(Clone)]
@@ -173,10 +173,10 @@ impl Lowering<'_> {
         use Compare::{Sge, Sgt, Sle, Slt};
         match (&*op.name, operands) {
             ("arith.andi", [x, y]) => Some(self.intersection(&self.window(x)?, &self.window(y)?, &x.shape)),
-            ("arith.cmpi", [index, bound]) if bound.uniform => self.bounded(index, Compare::of(op)?, bound.value),
+            ("arith.cmpi", [index, bound]) if bound.uniform => self.bounded(index, predicate_of(op)?, bound.value),
             ("arith.cmpi", [bound, index]) if bound.uniform => {
                 let mirrors = [(Slt, Sgt), (Sle, Sge), (Sgt, Slt), (Sge, Sle)];
-                let mirror = mirrors.into_iter().find(|pair| Some(pair.0) == Compare::of(op))?;
+                let mirror = mirrors.into_iter().find(|pair| Some(pair.0) == predicate_of(op))?;
                 self.bounded(index, mirror.1, bound.value)
             }
             _ => None,
