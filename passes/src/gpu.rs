@@ -87,7 +87,7 @@ fn compile_for(kernel: &Kernel, gpu: Gpu, options: &Options) -> Result<Compiled>
     let mut program = lower::lower(&analysis, chip, played, options.deterministic)?;
     barriers::place(&mut program);
     idle::retire_idle_waves(&mut program);
-    pieces::serialize(&mut program, real)?;
+    pieces::serialize(&mut program, real, chip)?;
     convergence::verify(&program)?;
     let emitted = emit::emit(kernel, &program, chip, options);
     let (triple, features, last_pass) = match chip.vendor {

@@ -28,6 +28,10 @@ pub struct Chip {
     /// The LDS that one workgroup can declare statically.
     pub lds_bytes: u32,
     pub cross_lane: CrossLane,
+    /// The private memory that one thread can have, less some room for spills.
+    pub scratch_bytes: u32,
+    /// Whether the program ids y and z arrive in the halves of one register.
+    pub packs_program_ids: bool,
     pub float_atomics: FloatAtomics,
     /// Whether one instruction adds or multiplies two f32.
     pub packed_f32: bool,
@@ -76,6 +80,8 @@ const CDNA1: Chip = Chip {
     max_threads: 1024,
     lds_bytes: 64 << 10,
     cross_lane: CrossLane::DppBroadcast,
+    scratch_bytes: 120 << 10,
+    packs_program_ids: false,
     float_atomics: FloatAtomics::OptIn,
     packed_f32: false,
     fast_f64: true,
@@ -90,12 +96,13 @@ const CDNA4: Chip = Chip { lds_bytes: 160 << 10, ..CDNA3 };
 const RDNA3: Chip = Chip {
     wave_size: 32,
     cross_lane: CrossLane::DppPermlane,
+    scratch_bytes: 240 << 10,
     fast_f64: false,
     has_features: false,
     buffer_format: Some(0x3102_7000),
     ..CDNA1
 };
-const RDNA4: Chip = Chip { float_atomics: FloatAtomics::Native, ..RDNA3 };
+const RDNA4: Chip = Chip { float_atomics: FloatAtomics::Native, packs_program_ids: true, ..RDNA3 };
 
 const fn amd(name: &'static str, isa: u32, family: Chip) -> Chip {
     Chip { name, vendor: Vendor::Amd { isa }, ..family }
@@ -109,6 +116,9 @@ const fn nvidia(name: &'static str, capability: u32, ptx: u32) -> Chip {
         max_threads: 1024,
         lds_bytes: 48 << 10,
         cross_lane: CrossLane::Shuffle,
+        // The driver reserves this much for every thread that the card can hold.
+        scratch_bytes: 120 << 10,
+        packs_program_ids: false,
         float_atomics: FloatAtomics::Native,
         packed_f32: false,
         fast_f64: false,

@@ -26,6 +26,8 @@ pub struct Bound {
     pub pitch: i64,
     /// One more than the most that `first` rises within the tile.
     pub extent: i64,
+    /// What must also hold. Each is the same for the whole tile.
+    pub conditions: Vec<Value>,
 }
 
 /// Offsets that fill a block of the tile's own size. Two accesses with one tiling touch an address from one position.
@@ -96,8 +98,19 @@ impl<'a> Analysis<'a> {
     pub fn bound(&self, access: &Access) -> Option<Bound> {
         let mut mask = access.mask?;
         let mut followed: Vec<usize> = (0..self.sources.bits(mask)).collect();
-        while let Some((source, bits)) = self.sources.viewed(mask) {
-            (mask, followed) = (source, bits.iter().map(|&bit| followed[bit]).collect());
+        let mut conditions = Vec::new();
+        let is_uniform = |value: Value| self.facts.of(value).varying() == 0 && self.sources.is_free(value);
+        loop {
+            if let Some((source, bits)) = self.sources.viewed(mask) {
+                (mask, followed) = (source, bits.iter().map(|&bit| followed[bit]).collect());
+            } else if let Some((ScalarOp::Binary(Binary::And, _), &[a, b])) = self.sources.applied(mask)
+                && is_uniform(a) != is_uniform(b)
+            {
+                conditions.push(if is_uniform(a) { a } else { b });
+                mask = if is_uniform(a) { b } else { a };
+            } else {
+                break;
+            }
         }
         let (first, end) = match self.sources.applied(mask)? {
             (ScalarOp::CmpI(IntPredicate::Slt), &[first, end]) | (ScalarOp::CmpI(IntPredicate::Sgt), &[end, first]) => {
@@ -121,6 +134,7 @@ impl<'a> Analysis<'a> {
             end,
             pitch,
             extent: 1 << run.len(),
+            conditions,
         })
     }
 

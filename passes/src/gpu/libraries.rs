@@ -36,8 +36,7 @@ pub fn link(module: &mut Module, emitted: &Emitted, program: &Program, chip: &Ch
     }
     module.internalize(&emitted.symbol);
     // Each function is first cut down to what this chip runs, which tells what its copies would cost.
-    let is_entry =
-        |name: &str| emitted.imports.contains_key(name) || name == emitted.symbol || name.contains("hostcall");
+    let is_entry = |name: &str| emitted.imports.contains_key(name) || name == emitted.symbol;
     module
         .functions()
         .filter(|function| function.is_defined())
@@ -48,7 +47,7 @@ pub fn link(module: &mut Module, emitted: &Emitted, program: &Program, chip: &Ch
         if let Some(import) = emitted.imports.get(&function.name()) {
             function.set_inlined(
                 function.instruction_count() * (import.calls - 1) <= INLINE_BUDGET
-                    && !function.name().contains("printf"),
+                    && !function.name().starts_with("__ockl_printf"),
             );
         }
     }

@@ -6,14 +6,15 @@
 use super::convergence::dependences;
 use super::lane::{Inst, Kind, Program, Pure, Reg, Region, walk};
 use super::layout::Workgroup;
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
+use crate::target::Chip;
 use crate::tile::{Accuracy, Binary, Element, IntPredicate, ScalarOp};
 use std::collections::{HashMap, HashSet};
 
 /// Recomputing a value stops being cheaper than keeping it at this many instructions.
 const MAX_RECOMPUTED: usize = 24;
 
-pub fn serialize(program: &mut Program, real: Workgroup) -> Result<()> {
+pub fn serialize(program: &mut Program, real: Workgroup, chip: &Chip) -> Result<()> {
     if program.workgroup == real {
         return Ok(());
     }
@@ -24,7 +25,26 @@ pub fn serialize(program: &mut Program, real: Workgroup) -> Result<()> {
         Pieces { program, depends, turns, arrays: HashMap::new(), recipes: HashMap::new(), uses: HashMap::new() };
     count_uses(&body, &mut pieces.uses);
     pieces.program.body = pieces.region(body);
-    Ok(())
+    check_room(program, chip)
+}
+
+/// Twice the waves need half the arrays.
+fn check_room(program: &Program, chip: &Chip) -> Result<()> {
+    let bytes: u64 = program.arrays.iter().map(|&(element, length)| u64::from(element.bytes() * length)).sum();
+    let warps = 1_u64 << program.workgroup.wave_bits;
+    let fitting = warps * bytes.div_ceil(chip.scratch_bytes.into()).next_power_of_two();
+    let advice = match fitting {
+        _ if fitting == warps => return Ok(()),
+        _ if fitting <= chip.max_warps().into() => format!("they fit with --num-warps {fitting}"),
+        _ => "no warp count fits them, so use smaller tiles".to_owned(),
+    };
+    let need = format!(
+        "{} KiB of memory in each thread, past {}'s limit of {}",
+        bytes >> 10,
+        chip.name,
+        chip.scratch_bytes >> 10
+    );
+    Err(Error::new(ErrorKind::Limit, format!("with --num-warps {warps} this kernel's tiles need {need}; {advice}")))
 }
 
 fn count_uses(body: &[Inst], uses: &mut HashMap<Reg, usize>) {

@@ -24,13 +24,16 @@ struct Preference {
     element_bytes: u32,
     /// The bits that are reduced or scanned.
     combined: u32,
+    /// Whether it is scanned with a combiner that costs more than loads that skip.
+    has_costly_scan: bool,
 }
 
 impl Preference {
     fn absorb(&mut self, other: &Self) {
         self.combined |= other.combined;
+        self.has_costly_scan |= other.has_costly_scan;
         if self.run.is_empty() {
-            *self = Self { combined: self.combined, ..other.clone() };
+            *self = Self { combined: self.combined, has_costly_scan: self.has_costly_scan, ..other.clone() };
         } else if self.run.first() == other.run.first() {
             self.vector_bits = self.vector_bits.max(other.vector_bits);
             self.element_bytes = self.element_bytes.min(other.element_bytes);
@@ -160,12 +163,13 @@ impl<'a> Plan<'a> {
                     run: self.analysis.run(access, element),
                     vector_bits,
                     element_bytes: element.bytes(),
-                    combined: 0,
+                    ..Preference::default()
                 }
             }
             OpKind::Reduce { inputs, axis, .. } | OpKind::Scan { inputs, axis, .. } => {
                 let combined = mask_of(axis_bits(&self.analysis.kernel.type_of(inputs[0]).shape, *axis));
-                Preference { combined, ..Preference::default() }
+                let has_costly_scan = matches!(&op.kind, OpKind::Scan { combiner, .. } if combiner.ops.len() > 2);
+                Preference { combined, has_costly_scan, ..Preference::default() }
             }
             _ => Preference::default(),
         }
@@ -298,6 +302,9 @@ impl<'a> Plan<'a> {
         if self.deterministic && memory_order.first().is_some_and(is_combined) {
             // The fixed order starts with the three lowest bits, which is cheap only within a thread.
             vector_bits = vector_bits.max(3);
+        } else if preference.has_costly_scan && memory_order.first().is_some_and(is_combined) {
+            // Each run of neighbours in a thread needs one scan across the lanes, aligned or not.
+            vector_bits = vector_bits.max(2);
         }
         let vector_bits = vector_bits.min(bits.saturating_sub(self.workgroup.thread_bits().into()));
         let line_bits = (CACHE_LINE_BYTES / preference.element_bytes.max(1)).ilog2() as usize;

@@ -61,6 +61,11 @@ fn float(value: f32) -> String {
 impl Emitter<'_> {
     pub(super) fn amd_id(&mut self, id: &Pure) -> Typed {
         match id {
+            Pure::ProgramId(1) if self.chip.packs_program_ids => {
+                // LLVM leaves z in the upper half if the kernel never asks for z, though the grid may still have it.
+                let both = self.out.intrinsic("i32", "amdgcn.workgroup.id.y", &[]);
+                self.out.op("i32", format_args!("and {both}, 65535"))
+            }
             Pure::ProgramId(axis) => {
                 self.out.intrinsic("i32", &format!("amdgcn.workgroup.id.{}", ["x", "y", "z"][*axis]), &[])
             }

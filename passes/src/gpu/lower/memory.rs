@@ -252,12 +252,19 @@ impl Lowering<'_> {
 
     /// The bytes from the tile's first element to the first that its mask rules out.
     fn limit(&mut self, bound: &Bound, scale: i64) -> Result<Reg> {
-        let first = self.element(bound.first, Layout::in_registers(self.analysis.sources.bits(bound.first)), 0)?;
-        let end = self.element(bound.end, Layout::in_registers(self.analysis.sources.bits(bound.end)), 0)?;
+        let (first, end) = (self.first_element(bound.first)?, self.first_element(bound.end)?);
         let end = self.b.binary(Binary::MaxSI, end, first);
         let live = self.b.binary(Binary::SubI, end, first);
         let live = self.b.with_constant(Binary::MinUI, live, bound.extent);
-        let live = self.b.resize(live, Element::I32, Cast::ExtUI);
+        let (mut live, none) = (self.b.resize(live, Element::I32, Cast::ExtUI), self.b.int(0));
+        for &condition in &bound.conditions {
+            let holds = self.first_element(condition)?;
+            live = self.b.select(holds, live, none);
+        }
         Ok(self.b.with_constant(Binary::MulI, live, bound.pitch * scale))
+    }
+
+    fn first_element(&mut self, free: Value) -> Result<Reg> {
+        self.element(free, Layout::in_registers(self.analysis.sources.bits(free)), 0)
     }
 }

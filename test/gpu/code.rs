@@ -1,0 +1,117 @@
+//! What the code and its launch info must look like.
+
+use crate::kernel::Kernel;
+use crate::launch::CHIPS;
+use std::fs;
+use std::process::{Command, Output};
+
+fn red_opt(text: &str, flags: &[&str]) -> Output {
+    let file = tempfile::NamedTempFile::with_suffix(".ttir").unwrap();
+    fs::write(&file, text).unwrap();
+    Command::new(env!("CARGO_BIN_EXE_red-opt")).arg(file.path()).args(flags).output().unwrap()
+}
+
+pub fn compiled(text: &str, flags: &[&str]) -> String {
+    let output = red_opt(text, flags);
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+fn assembly(kernel: &str, target: &str, flags: &[&str]) -> String {
+    let text = fs::read_to_string(format!("bench/kernels/{kernel}.ttir")).unwrap();
+    compiled(&text, &[&["--target", target, "--emit", "asm"], flags].concat())
+}
+
+#[test]
+fn row_kernels_stay_in_registers_and_use_wide_loads_and_dpp() {
+    for (kernel, chip) in
+        ["row_sum", "softmax", "rms_norm", "row_argmax"].into_iter().flat_map(|kernel| CHIPS.map(|chip| (kernel, chip)))
+    {
+        let code = assembly(kernel, chip, &[]);
+        assert!(code.contains(".private_segment_fixed_size: 0\n"), "{kernel} on {chip} uses scratch");
+        assert!(code.contains("buffer_load_dwordx4") || code.contains("buffer_load_b128"), "{kernel} on {chip}");
+        assert!(code.contains("_dpp") && !code.contains("ds_bpermute"), "{kernel} on {chip}");
+    }
+}
+
+#[test]
+fn a_float_atomic_is_native_only_where_that_is_safe_or_asked_for() {
+    for (chip, is_safe) in [
+        ("gfx908", false),
+        ("gfx90a", false),
+        ("gfx942", true),
+        ("gfx950", true),
+        ("gfx1100", false),
+        ("gfx1201", true),
+    ] {
+        let is_loop = |flags| assembly("full_sum", chip, flags).contains("atomic_cmpswap");
+        assert_eq!((is_loop(&[]), is_loop(&["--unsafe-float-atomics"])), (!is_safe, false), "{chip}");
+        let table = compiled("", &["--list-targets"]);
+        let row = table.lines().find(|row| row.starts_with(chip)).unwrap();
+        assert_eq!(row.contains("compare-and-swap"), !is_safe, "{row}");
+    }
+}
+
+#[test]
+fn an_atomic_keeps_its_ordering_and_scope() {
+    let mut kernel = Kernel::default();
+    kernel.line("%old = tt.atomic_rmw max, release, sys, %out, %n : (!tt.ptr<i32>, i32) -> i32");
+    kernel.line("%older = tt.atomic_rmw or, acquire, cta, %a, %n : (!tt.ptr<i32>, i32) -> i32");
+    let ptx = compiled(&kernel.text(), &["--target", "sm_90", "--emit", "ptx"]);
+    assert!(ptx.contains("atom.release.sys.global.max.s32") && ptx.contains("atom.acquire.cta.global.or.b32"));
+    let llvm = compiled(&kernel.text(), &["--target", "gfx942", "--emit", "llvm"]);
+    assert!(llvm.contains("i32 %p3 release,") && llvm.contains("i32 %p3 syncscope(\"workgroup\") acquire,"), "{llvm}");
+}
+
+#[test]
+fn a_code_object_is_version_5_and_names_its_features() {
+    let code = assembly("row_sum", "gfx90a:xnack-", &[]);
+    assert!(code.contains(".amdhsa_code_object_version 5") && code.contains("amdgcn-amd-amdhsa--gfx90a:xnack-"));
+}
+
+#[test]
+fn too_many_warps_are_lowered_to_fit_and_the_lds_is_static() {
+    for (chip, warps) in [("gfx942", 16), ("gfx1100", 32)] {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        assembly("softmax", chip, &["--num-warps", "64", "--launch-info", file.path().to_str().unwrap()]);
+        let info = fs::read_to_string(file).unwrap();
+        assert!(info.contains(&format!("\"num_warps\": {warps},")) && info.contains("\"shared\": 0,"), "{info}");
+    }
+}
+
+#[test]
+fn reductions_that_do_not_depend_on_each_other_share_one_barrier() {
+    let mut kernel = Kernel::default();
+    let tile = kernel.load("%a", &[1024]);
+    for (op, buffer) in [("addi", "%out"), ("maxsi", "%b")] {
+        let reduced = kernel.reduce(&tile, 0, op);
+        kernel.store(buffer, &reduced);
+    }
+    let code = compiled(&kernel.text(), &["--target", "gfx942", "--num-warps", "4", "--emit", "asm"]);
+    assert_eq!(code.matches("s_barrier").count(), 1);
+}
+
+#[test]
+fn a_tile_too_large_for_its_warps_is_refused_with_a_count_that_fits() {
+    let mut kernel = Kernel::default();
+    let tiles = ["%a", "%b"].map(|buffer| kernel.load(buffer, &[1 << 20]));
+    kernel.line("gpu.barrier");
+    tiles.iter().for_each(|tile| kernel.store("%out", tile));
+    let with = |warps: &str| red_opt(&kernel.text(), &["--target", "gfx942", "--emit", "hsaco", "--num-warps", warps]);
+    let errors = String::from_utf8(with("1").stderr).unwrap();
+    assert!(errors.contains("they fit with --num-warps 2"), "{errors}");
+    assert!(with("2").status.success());
+}
+
+#[test]
+fn a_function_that_no_library_has_is_an_error_at_its_call() {
+    let mut kernel = Kernel::default();
+    let call =
+        r#"tt.extern_elementwise %n {libname = "", libpath = "", pure = true, symbol = "mystery"} : (i32) -> i32"#;
+    let result = kernel.op(&[], call);
+    kernel.store("%out", &result);
+    let output = red_opt(&kernel.text(), &["--target", "gfx942", "--emit", "hsaco"]);
+    let errors = String::from_utf8(output.stderr).unwrap();
+    assert!(errors.contains(":2:7: error: the function 'mystery' is not in gfx942's math library"), "{errors}");
+    assert_eq!(output.status.code(), Some(1));
+}

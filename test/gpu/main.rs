@@ -1,0 +1,8 @@
+//! Tests of the GPU back end: what its code looks like, and what that code computes on simulated chips.
+
+mod code;
+mod kernel;
+mod launch;
+mod loops;
+mod same_bits;
+mod tiles;

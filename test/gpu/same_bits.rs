@@ -1,0 +1,58 @@
+//! `--deterministic` gives the CPU's bits on every chip and at every warp count.
+
+use crate::launch::{Argument, launch, noise};
+use half::{bf16, f16};
+use std::path::PathBuf;
+
+const CHIPS: [&str; 6] = ["gfx908", "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201"];
+
+/// Numbers of many sizes, so that their sum depends on its order.
+fn random(kind: &'static str, count: usize) -> Argument {
+    let values =
+        noise(count as u64, count).into_iter().map(|bits| (bits >> 8) as f32 / (1 << (18 + (bits & 7))) as f32);
+    let bytes = values.flat_map(|value| match kind {
+        "f2" => f16::from_f32(value).to_le_bytes().to_vec(),
+        "u2" => bf16::from_f32(value).to_le_bytes().to_vec(),
+        _ => value.to_le_bytes().to_vec(),
+    });
+    Argument::Buffer(kind, bytes.collect())
+}
+
+fn output(kind: &'static str, count: usize) -> Argument {
+    Argument::Buffer(kind, vec![0; count * kind[1..].parse::<usize>().unwrap()])
+}
+
+/// The last of `buffers` is the output.
+fn agree<const N: usize>(kernel: &str, buffers: [Argument; N], scalars: &[&str]) {
+    let file = PathBuf::from(format!("bench/kernels/{kernel}.ttir"));
+    let arguments: Vec<_> =
+        buffers.into_iter().chain(scalars.iter().map(|&text| Argument::Scalar(text.to_owned()))).collect();
+    let run = |target, warps| {
+        launch(&file, target, &["--grid", "2", "--deterministic", "--num-warps", warps], &arguments, N - 1)
+    };
+    let expected = run("cpu", "4");
+    assert!(expected.iter().any(|&byte| byte != 0));
+    for (chip, warps) in CHIPS.into_iter().flat_map(|chip| ["1", "4", "16"].map(|warps| (chip, warps))) {
+        assert!(run(chip, warps) == expected, "{kernel} on {chip} with {warps} warps");
+    }
+}
+
+#[test]
+fn sums() {
+    agree("row_sum", [random("f2", 8000), output("f4", 2)], &["4000"]);
+    agree("col_sum", [random("f4", 1104 * 64), output("f4", 64)], &["1104", "64"]);
+    agree("short_row_sum", [random("f4", 112 * 32), output("f4", 112)], &["112"]);
+}
+
+#[test]
+fn norms() {
+    agree("rms_norm", [random("u2", 16000), random("u2", 8000), output("u2", 16000)], &["8000", "1e-6"]);
+    let [weights, biases] = [9008, 9024].map(|count| random("f2", count));
+    agree("layer_norm_welford", [random("f2", 18016), weights, biases, output("f2", 18016)], &["9008", "1e-5"]);
+}
+
+#[test]
+fn argmax_and_scan() {
+    agree("row_argmax", [random("u2", 10016), output("i8", 2)], &["5008"]);
+    agree("row_cumsum", [random("f4", 8000), output("f4", 8000)], &["4000"]);
+}
