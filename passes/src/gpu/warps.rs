@@ -21,11 +21,12 @@ pub struct Sizes {
     carried: usize,
     /// The most bytes that one load or store moves.
     moved_bytes: u64,
+    loops: bool,
 }
 
 impl Sizes {
     pub fn new(kernel: &Kernel) -> Result<Self> {
-        let mut sizes = Self { ops: Vec::new(), largest: 0, carried: 0, moved_bytes: 0 };
+        let mut sizes = Self { ops: Vec::new(), largest: 0, carried: 0, moved_bytes: 0, loops: false };
         let mut too_large = None;
         kernel.body.walk(&mut |op| {
             let values = op.kind.operands().into_iter().chain(op.results.iter().copied());
@@ -33,7 +34,9 @@ impl Sizes {
             let mut inner = 0;
             match &op.kind {
                 OpKind::If { .. } => {}
-                OpKind::For { .. } | OpKind::While { .. } => sizes.carried = sizes.carried.max(bits),
+                OpKind::For { .. } | OpKind::While { .. } => {
+                    (sizes.carried, sizes.loops) = (sizes.carried.max(bits), true)
+                }
                 OpKind::Load { .. } => sizes.note_access(kernel.type_of(op.results[0]).element, bits),
                 OpKind::Store { value, .. } => sizes.note_access(kernel.type_of(*value).element, bits),
                 kind => kind.blocks().iter().for_each(|block| block.walk(&mut |_| inner += 1)),
@@ -62,13 +65,14 @@ impl Sizes {
         Ok(Workgroup { lane_bits: chip.wave_size.ilog2() as u8, wave_bits: warps.ilog2() as u8 })
     }
 
-    /// Each thread should have several loads in flight, and few registers tied up from one trip of a loop to the next.
+    /// Each thread should have two wide loads in flight, and few registers tied up from one trip of a loop to the next.
+    /// A loop may pay for steps across lanes on every trip, so it spreads over fewer threads.
     fn suited_threads(&self) -> u32 {
-        let elements = 1 << self.largest;
-        let for_loads = (self.moved_bytes / 64) as u32;
+        let (elements, bytes) = (1 << self.largest, self.moved_bytes as u32);
+        let for_loads = (bytes / 32).min(if self.loops { 256 } else { 512 }).max(bytes / 128);
         let for_small_tiles = (elements / 8).min(128);
-        let for_registers = (elements / 64).max((1 << self.carried) / 8);
-        for_loads.min(256).max(for_loads / 2).max(for_small_tiles).max(for_registers.min(512)).max(elements / 64)
+        let for_registers = ((1 << self.carried) / 8).min(512).max(elements / 64);
+        for_loads.max(for_small_tiles).max(for_registers)
     }
 
     /// The workgroup that tiles are laid out over. If it is larger than `real`, each real wave plays several of its
