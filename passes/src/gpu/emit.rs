@@ -54,13 +54,23 @@ struct Emitter<'a> {
     options: &'a Options,
     out: Text,
     values: Vec<Option<Typed>>,
+    /// Registers that have another name until their region ends, with the name that they had.
+    replaced: Vec<(Reg, Option<Typed>)>,
     imports: BTreeMap<String, Import>,
 }
 
 pub fn emit(kernel: &Kernel, program: &Program, chip: &Chip, options: &Options) -> Emitted {
     let threads = program.workgroup.threads() + 1;
     let values = vec![None; program.regs.len()];
-    let mut emitter = Emitter { program, chip, options, out: Text::default(), values, imports: BTreeMap::new() };
+    let mut emitter = Emitter {
+        program,
+        chip,
+        options,
+        out: Text::default(),
+        values,
+        replaced: Vec::new(),
+        imports: BTreeMap::new(),
+    };
     for (number, &(element, length)) in program.arrays.iter().enumerate() {
         let space = if chip.is_amd() { ", addrspace(5)" } else { "" };
         emitter.out.line(format_args!("%array{number} = alloca [{length} x {}]{space}", type_name(element)));
@@ -161,10 +171,12 @@ impl Emitter<'_> {
     }
 
     fn body(&mut self, body: &[Inst]) {
+        let outer = self.replaced.len();
         for inst in body {
             let values = self.inst(inst);
             self.define(&inst.results, values);
         }
+        self.replaced.drain(outer..).rev().for_each(|(reg, name)| self.values[reg.0 as usize] = name);
     }
 
     fn inst(&mut self, inst: &Inst) -> Vec<Typed> {
@@ -290,6 +302,14 @@ impl Emitter<'_> {
         let words = self.out.bitcast(&value, &text::vector_type("i32", count));
         let mut moved = self.out.unpack(&words, "i32", count);
         for word in &mut moved {
+            if let Some(copy) = self.amd_in_vector_register(how, word) {
+                // If the combiner takes the copy too, the two share a register.
+                if element.bits() == 32 {
+                    let same = self.out.bitcast(&copy, type_name(element));
+                    self.replaced.push((inst.operands[0], self.values[inst.operands[0].0 as usize].replace(same)));
+                }
+                *word = copy;
+            }
             *word = if self.chip.is_amd() {
                 self.amd_move(how, word, operands.get(1))
             } else {

@@ -1,8 +1,9 @@
 //! The leaves of the lowering on AMD chips.
 
 use super::text::{Text, Typed};
-use super::{Address, Emitter, Frame, GLOBAL, Import, Update, ordering_name};
+use super::{Address, Emitter, Frame, Import, Update, ordering_name};
 use crate::gpu::lane::{Move, Pure};
+use crate::target::CrossLane;
 use crate::tile::{Accuracy, AtomicUpdate, Element, Math, Ordering, ScalarOp, Scope};
 use std::fmt::Write;
 
@@ -87,6 +88,22 @@ impl Emitter<'_> {
         }
     }
 
+    /// Where DPP has a 64-bit encoding, LLVM 22 swaps its operands to take one from a scalar register, and the wrong
+    /// operand then moves. It cannot tell that this copy of the value is the same in all lanes.
+    pub(super) fn amd_in_vector_register(&mut self, how: Move, value: &Typed) -> Option<Typed> {
+        let is_at_risk = matches!(how, Move::Dpp(_)) && self.chip.cross_lane == CrossLane::DppPermlane;
+        is_at_risk.then(|| self.opaque(value))
+    }
+
+    fn opaque(&mut self, value: &Typed) -> Typed {
+        self.out.invoke(
+            &value.ty,
+            "asm \"\", \"=v,0\"",
+            std::slice::from_ref(value),
+            " nounwind willreturn memory(none)",
+        )
+    }
+
     pub(super) fn amd_move(&mut self, how: Move, word: &Typed, lane: Option<&Typed>) -> Typed {
         let (word, unused, int) = (word.clone(), Typed::new("i32", "poison"), Typed::int);
         let [no, yes] = [0, 1].map(|bit| Typed::constant(Element::I1, bit));
@@ -149,7 +166,7 @@ impl Emitter<'_> {
     pub(super) fn amd_atomic(&mut self, mut update: Update) -> Typed {
         // LLVM would sum over the wave before an atomic on one address. Hiding the address stops that, since the
         // lowering has already picked one thread for each value.
-        update.pointer = self.out.invoke(GLOBAL, "asm \"\", \"=v,0\"", &[update.pointer], " memory(none)");
+        update.pointer = self.opaque(&update.pointer);
         let is_unsafe = self.options.unsafe_float_atomics && update.update == AtomicUpdate::AddF;
         let promises =
             ", !amdgpu.no.fine.grained.memory !3, !amdgpu.no.remote.memory !3, !amdgpu.ignore.denormal.mode !3";
