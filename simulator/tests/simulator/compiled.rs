@@ -1,7 +1,8 @@
 //! LLVM compiles each expression for every chip and for the host, and the answers must agree bit for bit. So the
 //! simulator is held to what LLVM knows of the instructions, on edge values and random ones.
 
-use crate::toolchain::{CHIPS, Random, compile, tool};
+use crate::toolchain::{CHIPS, compile, tool};
+use fastrand::Rng;
 use red_simulator::{Argument, Buffer, CodeObject, Launch};
 use std::fmt::Write;
 
@@ -150,20 +151,20 @@ impl Type {
         ir
     }
 
-    fn sample(self, random: &mut Random) -> u64 {
+    fn sample(self, random: &mut Rng) -> u64 {
         let (sign, unit) = (1 << (self.bits - 1), 1 << self.fraction_bits);
         let (infinity, one) = (sign - unit, (sign / 2 - 1) & !(unit - 1));
-        let magnitude = match random.below(4) {
-            0 => [0, 1, unit - 1, unit, one, infinity - 1, infinity, sign - 1][random.below(8)],
-            1 => random.bits() >> random.below(64),
-            2 => one + random.bits() % (8 * unit),
-            _ => random.bits(),
+        let magnitude = match random.usize(..4) {
+            0 => [0, 1, unit - 1, unit, one, infinity - 1, infinity, sign - 1][random.usize(..8)],
+            1 => random.u64(..) >> random.usize(..64),
+            2 => one + random.u64(..) % (8 * unit),
+            _ => random.u64(..),
         };
-        magnitude & (sign - 1) | random.bits() & sign
+        magnitude & (sign - 1) | random.u64(..) & sign
     }
 
     fn inputs(self) -> Vec<u64> {
-        let mut random = Random(self.bits.into());
+        let mut random = Rng::with_seed(self.bits.into());
         (0..3 * SAMPLES)
             .map(|_| (0..self.count).map(|index| self.sample(&mut random) << (index * self.bits)).sum())
             .collect()

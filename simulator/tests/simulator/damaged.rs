@@ -2,7 +2,8 @@
 //! `RED_FUZZ_SEED` which.
 
 use crate::launches::CALLS_AND_IDS;
-use crate::toolchain::{CHIPS, Random, compile, run};
+use crate::toolchain::{CHIPS, compile, run};
+use fastrand::Rng;
 use red_simulator::{CodeObject, ErrorKind, Launch};
 use std::collections::HashSet;
 
@@ -17,21 +18,21 @@ fn code(object: &[u8]) -> std::ops::Range<usize> {
     field(header + 8)..field(header + 8) + field(header + 32)
 }
 
-fn damage(object: &[u8], random: &mut Random) -> Vec<u8> {
+fn damage(object: &[u8], random: &mut Rng) -> Vec<u8> {
     let (mut bytes, code) = (object.to_vec(), code(object));
-    for _ in 0..1 + random.below(3) {
-        let range = if random.below(2) == 0 { code.clone() } else { 0..bytes.len() - 8 };
-        let position = range.start + random.below(range.len());
+    for _ in 0..1 + random.usize(..3) {
+        let range = if random.usize(..2) == 0 { code.clone() } else { 0..bytes.len() - 8 };
+        let position = range.start + random.usize(..range.len());
         let word = &mut bytes[position & !3..];
-        match random.below(5) {
-            0 => word[..4].copy_from_slice(&[0, u32::MAX, 1 << 31, 1 << 20][random.below(4)].to_le_bytes()),
-            1 => word[..8].copy_from_slice(&random.bits().to_le_bytes()),
-            2 => word[position % 4] = random.bits() as u8,
-            _ => word[position % 4] ^= 1 << random.below(8),
+        match random.usize(..5) {
+            0 => word[..4].copy_from_slice(&[0, u32::MAX, 1 << 31, 1 << 20][random.usize(..4)].to_le_bytes()),
+            1 => word[..8].copy_from_slice(&random.u64(..).to_le_bytes()),
+            2 => word[position % 4] = random.u64(..) as u8,
+            _ => word[position % 4] ^= 1 << random.usize(..8),
         }
     }
-    if random.below(50) == 0 {
-        bytes.truncate(random.below(bytes.len()));
+    if random.usize(..50) == 0 {
+        bytes.truncate(random.usize(..bytes.len()));
     }
     bytes
 }
@@ -43,7 +44,7 @@ fn damaged_objects_never_crash_or_hang() {
     launch.instruction_limit = Some(5000);
     let (first, mut outcomes) = (setting("RED_FUZZ_SEED", 0), HashSet::new());
     for seed in first..first + setting("RED_FUZZ_FILES", 2000) {
-        let bytes = damage(&objects[seed as usize % objects.len()], &mut Random(seed));
+        let bytes = damage(&objects[seed as usize % objects.len()], &mut Rng::with_seed(seed));
         let outcome =
             std::panic::catch_unwind(|| run(&bytes, &launch, &[0; 40])).unwrap_or_else(|_| panic!("seed {seed}"));
         outcomes.insert(outcome.err().map(|error| error.kind()));

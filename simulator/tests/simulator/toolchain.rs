@@ -82,19 +82,3 @@ pub fn run(object: &[u8], launch: &Launch, words: &[u32]) -> Result<Vec<u32>> {
     object.run(object.kernel(None)?, launch, &[Argument::Buffer(0)], buffers, &mut std::io::sink())?;
     Ok(bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect())
 }
-
-/// SplitMix64.
-pub struct Random(pub u64);
-
-impl Random {
-    pub fn bits(&mut self) -> u64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        mixed ^ mixed >> 31
-    }
-
-    pub fn below(&mut self, limit: usize) -> usize {
-        self.bits() as usize % limit
-    }
-}
