@@ -1,12 +1,33 @@
-//! Makes a test of each `.ttir` under test/golden, so that adding a case is only adding a file.
+//! Says what to install if LLVM is missing, and makes a test of each `.ttir` under test/golden.
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{env, fs, io};
 
+const PACKAGES: &str = "clang-22 libclang-22-dev liblld-22-dev libmlir-22-dev libpolly-22-dev lld-22 llvm-22-dev \
+                        mlir-22-tools libxml2-dev libzstd-dev zlib1g-dev rocm-device-libs";
 const GOLDEN: &str = "test/golden";
 
 fn main() -> io::Result<()> {
+    if !has_llvm() {
+        println!("cargo::error=red-opt needs LLVM and MLIR 22. In a checkout, ./setup installs them. On Debian:");
+        println!("cargo::error=  apt-get install {PACKAGES}");
+        println!("cargo::error=  export PATH=\"/usr/lib/llvm-22/bin:$PATH\" MLIR_SYS_LINK_SHARED=1");
+    }
+    list_golden_tests()
+}
+
+/// Looks where the MLIR bindings will.
+fn has_llvm() -> bool {
+    let tools = env::var_os("MLIR_SYS_220_PREFIX").map(|prefix| Path::new(&prefix).join("bin")).unwrap_or_default();
+    Command::new(tools.join("llvm-config")).args(["--version", "--includedir"]).output().is_ok_and(|answer| {
+        let answer = String::from_utf8_lossy(&answer.stdout);
+        answer.starts_with("22.") && answer.lines().any(|folder| Path::new(folder).join("mlir-c").is_dir())
+    })
+}
+
+fn list_golden_tests() -> io::Result<()> {
     println!("cargo::rerun-if-changed={GOLDEN}");
     let mut inputs = Vec::new();
     find_inputs(Path::new(GOLDEN), &mut inputs)?;

@@ -16,6 +16,7 @@ fn main() {
         println!("cargo::rerun-if-changed={input}");
     }
     println!("cargo::rerun-if-env-changed=MLIR_SYS_220_PREFIX");
+    println!("cargo::rerun-if-env-changed=MLIR_SYS_LINK_SHARED");
     if let Err(error) = build() {
         println!("cargo::error={error}");
     }
@@ -23,11 +24,22 @@ fn main() {
 
 fn build() -> Result<()> {
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("cargo did not set OUT_DIR")?);
-    let llvm = PathBuf::from(env::var_os("MLIR_SYS_220_PREFIX").unwrap_or("/usr/lib/llvm-22".into()));
+    if env::var_os("MLIR_SYS_LINK_SHARED").is_none_or(|shared| shared != "1") {
+        return Err("red-opt links MLIR as a shared library: build with MLIR_SYS_LINK_SHARED=1".into());
+    }
+    let llvm = find_llvm()?;
     generate(&llvm, &out)?;
     compile_shim(&llvm, &out)?;
     link_by_path(&llvm, &out)?;
     link_c_api(&llvm.join("lib"), &out)
+}
+
+/// The LLVM that `mlir-sys` has found.
+fn find_llvm() -> Result<PathBuf> {
+    if let Some(prefix) = env::var_os("MLIR_SYS_220_PREFIX") {
+        return Ok(prefix.into());
+    }
+    Ok(String::from_utf8(Command::new("llvm-config").arg("--prefix").output()?.stdout)?.trim_end().into())
 }
 
 fn run(command: &mut Command) -> Result<()> {
@@ -65,6 +77,8 @@ fn compile_shim(llvm: &Path, out: &Path) -> Result<()> {
         .flag("-fvisibility-inlines-hidden")
         .define("NDEBUG", None)
         .debug(false)
+        // Higher levels take much longer to compile, and libMLIR does the work in any case.
+        .opt_level(u32::from(env::var("OPT_LEVEL").is_ok_and(|level| level != "0")))
         .warnings(false)
         .include(llvm.join("include"))
         .include(out)

@@ -16,3 +16,4 @@ jobs:
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: .ci/run
       - run: test/install
+      - run: python/check

@@ -1,5 +1,6 @@
 //! An input file: reading it as people save it, and showing places in it.
 
+mod bytecode;
 mod foreign;
 
 use std::fmt::Write;
@@ -14,11 +15,10 @@ use crate::error::{Error, ErrorKind, Origin, Position, Result};
 use crate::limits;
 use crate::mlir::{self, Severity};
 
-const BYTECODE_MAGIC: &[u8] = b"ML\xefR";
 /// How much of a long line a message shows on each side of the caret.
 const SHOWN_COLUMNS: usize = 100;
 
-/// MLIR text in UTF-8, or bytecode, with the name that messages call it by.
+/// MLIR text, with the name that messages call it by.
 pub struct Source {
     name: String,
     contents: Vec<u8>,
@@ -41,17 +41,18 @@ impl Source {
     pub fn new(name: &str, contents: impl Into<Vec<u8>>) -> Result<Self> {
         let contents = contents.into();
         limits::check_size(name, contents.len())?;
-        Ok(Self { name: name.to_owned(), contents: decode(contents) })
+        let is_bytecode = contents.starts_with(bytecode::MAGIC);
+        let contents = if is_bytecode { bytecode::to_text(name, &contents)? } else { decode(contents) };
+        Ok(Self { name: name.to_owned(), contents })
     }
 
-    /// The text, unless this is bytecode.
-    pub fn text(&self) -> Option<&[u8]> {
-        (!self.contents.starts_with(BYTECODE_MAGIC)).then_some(&self.contents)
+    pub fn text(&self) -> &[u8] {
+        &self.contents
     }
 
     /// The parts between lines that start with `marker`. Each keeps its line numbers.
     pub fn split<'a>(&'a self, marker: &'a str) -> impl Iterator<Item = Self> + 'a {
-        let is_marker = |line: &[u8]| self.text().is_some() && line.trim_ascii() == marker.as_bytes();
+        let is_marker = |line: &[u8]| line.trim_ascii() == marker.as_bytes();
         let mut lines = self.contents.split_inclusive(|&byte| byte == b'\n').enumerate().peekable();
         std::iter::from_fn(move || {
             let mut contents = vec![b'\n'; lines.peek()?.0];
@@ -62,7 +63,10 @@ impl Source {
 
     /// Refuses what should not reach MLIR's parser.
     pub fn screen(&self) -> Result<()> {
-        let Some(text) = self.text() else { return Ok(()) };
+        let text = self.text();
+        if text.starts_with(bytecode::MAGIC) {
+            return Err(Error::invalid("bytecode cannot stand inside a text file").at(&self.origin_at(0)));
+        }
         if let Some(message) = foreign::recognize(text) {
             return Err(Error::invalid(message).at(&self.origin_at(0)));
         }
@@ -119,7 +123,7 @@ impl Source {
     }
 
     fn excerpt(&self, position: &Position) -> Option<String> {
-        let text = self.text().filter(|_| *position.file == self.name)?;
+        let text = (*position.file == self.name).then_some(self.text())?;
         let line = text.split(|&byte| byte == b'\n').nth((position.line as usize).checked_sub(1)?)?.trim_ascii_end();
         let caret = (position.column as usize).saturating_sub(1).min(line.len());
         let (start, end) = (caret.saturating_sub(SHOWN_COLUMNS), line.len().min(caret + SHOWN_COLUMNS));

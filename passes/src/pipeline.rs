@@ -102,7 +102,7 @@ fn with_linalg<T>(
     read: impl FnOnce(OperationRef<'_, '_>) -> Result<T>,
 ) -> Result<T> {
     source.require_contents()?;
-    with_context(source.text().map_or(BYTES_PER_CONTEXT, <[u8]>::len), |context| {
+    with_context(source.text().len(), |context| {
         let module: Module<'_> = source.parse(context)?;
         convert_and_verify(module.as_operation(), options)?;
         read(module.as_operation())

@@ -49,3 +49,15 @@ fn other_files_are_named_for_what_they_are() {
     }
     red_opt(&["--tt-to-linalg"], " \n").assert_fails(1, "the file is empty");
 }
+
+#[test]
+fn damaged_bytecode_is_refused_or_read() {
+    let bytecode = red_opt(&[SUM, "--emit-bytecode"], "").bytes;
+    red_opt(&[], &bytecode[..bytecode.len() / 2]).assert_fails(1, "bytecode that is damaged");
+    for place in (4..bytecode.len()).step_by(17) {
+        let mut damaged = bytecode.clone();
+        damaged[place] ^= 0x5a;
+        let outcome = red_opt(&["--tt-to-linalg"], damaged);
+        assert!(matches!(outcome.status, Some(0 | 1)), "byte {place}: {}", outcome.errors);
+    }
+}

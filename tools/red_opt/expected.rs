@@ -20,7 +20,7 @@ struct Expectation {
 
 /// A report for each diagnostic that no comment expects, and each comment that no diagnostic meets.
 pub fn mismatches(source: &Source, diagnostics: &[Diagnostic]) -> Vec<String> {
-    let mut expectations = expectations(source.text().unwrap_or_default());
+    let mut expectations = expectations(source.text());
     let mut reports = Vec::new();
     for Diagnostic { severity, message, origin } in diagnostics {
         let line = origin.input.as_ref().map(|position| i64::from(position.line));

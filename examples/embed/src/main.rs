@@ -2,9 +2,9 @@
 
 use std::error::Error;
 
+use red_opt::melior::Context;
 use red_opt::melior::ir::Module;
 use red_opt::melior::pass::{PassManager, transform};
-use red_opt::melior::Context;
 use red_opt::{Accumulate, Options};
 
 fn main() -> Result<(), Box<dyn Error>> {
