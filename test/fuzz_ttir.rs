@@ -55,7 +55,7 @@ struct Damager {
 impl Damager {
     fn damaged(&self, random: &mut Rng) -> Vec<u8> {
         let mut text = random.choice(&self.corpus).unwrap().clone();
-        for _ in 0..random.usize(1..=2) {
+        for _ in 0..random.usize(2..=4) / 2 {
             text = if random.u8(..4) == 0 { move_line(&text, random) } else { self.swap_token(&text, random) };
         }
         let mut bytes = text.into_bytes();

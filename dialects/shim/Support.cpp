@@ -6,10 +6,13 @@
 #include "mlir/CAPI/IR.h"
 #include "mlir/CAPI/Pass.h"
 #include "mlir/CAPI/Support.h"
-#include "mlir/Parser/Parser.h"
+#include "mlir/IR/Verifier.h"
 #include "mlir/Pass/Pass.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/CrashRecoveryContext.h"
 #include "llvm/Support/SourceMgr.h"
+
+#include <mutex>
 
 using namespace mlir;
 
@@ -21,16 +24,47 @@ TypeID inputPositionId() {
   return id;
 }
 
-void recordInputPositions(const AsmParserState &state, llvm::SourceMgr &sources, StringAttr file) {
-  unsigned buffer = sources.getMainFileID();
+Location positionOf(const AsmParserState::OperationDefinition &op, llvm::SourceMgr &sources, StringAttr file) {
+  const char *start = op.loc.Start.getPointer();
+  const auto &text = sources.getBufferInfo(sources.getMainFileID());
+  unsigned line = text.getLineNumber(start);
+  return FileLineColLoc::get(file, line, start - text.getPointerForLineNumber(line) + 1);
+}
+
+ModuleOp parseModule(llvm::SourceMgr &sources, StringAttr file, AsmParserState &state) {
+  llvm::MemoryBufferRef buffer = *sources.getMemoryBuffer(sources.getMainFileID());
+  // The verifier waits until its messages can have input positions.
+  ParserConfig config(file.getContext(), /*verifyAfterParse=*/false);
+  Block block;
+  if (failed(isBytecode(buffer) ? readBytecodeFile(buffer, &block, config)
+                                : parseAsmSourceFile(sources, &block, config, &state)))
+    return nullptr;
   for (const auto &definition : state.getOpDefs()) {
-    const char *start = definition.loc.Start.getPointer();
-    const auto &text = sources.getBufferInfo(buffer);
-    unsigned line = text.getLineNumber(start);
-    auto position = FileLineColLoc::get(file, line, start - text.getPointerForLineNumber(line) + 1);
-    auto hidden = reinterpret_cast<uintptr_t>(position.getAsOpaquePointer());
+    auto hidden = reinterpret_cast<uintptr_t>(positionOf(definition, sources, file).getAsOpaquePointer());
     definition.op->setLoc(OpaqueLoc::get(hidden, inputPositionId(), definition.op->getLoc()));
   }
+  OwningOpRef<ModuleOp> module;
+  if (llvm::hasSingleElement(block) && isa<ModuleOp>(block.front())) {
+    module = cast<ModuleOp>(block.front());
+    block.front().remove();
+  } else {
+    module = ModuleOp::create(FileLineColLoc::get(file, 0, 0));
+    module->getBody()->getOperations().splice(module->getBody()->end(), block.getOperations());
+  }
+  return succeeded(verify(*module)) ? module.release() : nullptr;
+}
+
+// Several upstream parsers follow a null pointer on malformed text, such as `linalg.transpose` with a bad permutation.
+// LLVM's recovery takes over the crash signals, so it is on only while some thread is parsing.
+bool survives(function_ref<void()> work) {
+  static std::mutex lock;
+  static unsigned users = 0;
+  if (std::lock_guard guard(lock); users++ == 0)
+    llvm::CrashRecoveryContext::Enable();
+  bool survived = llvm::CrashRecoveryContext().RunSafely(work);
+  if (std::lock_guard guard(lock); --users == 0)
+    llvm::CrashRecoveryContext::Disable();
+  return survived;
 }
 
 // Mirrors `PassDefinition` in src/pass.rs.
@@ -80,32 +114,20 @@ struct RustPass : PassWrapper<RustPass, OperationPass<ModuleOp>> {
 
 extern "C" {
 
-// Parses text or bytecode, and does not verify it. Gives null after a diagnostic.
+// Parses and verifies text or bytecode. Gives null after a diagnostic.
 MlirModule redParse(MlirContext rawContext, MlirStringRef name, MlirStringRef contents) {
   MLIRContext *context = unwrap(rawContext);
   llvm::SourceMgr sources;
   sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(unwrap(contents), unwrap(name)), SMLoc());
-  llvm::MemoryBufferRef buffer = *sources.getMemoryBuffer(sources.getMainFileID());
   auto file = StringAttr::get(context, unwrap(name));
-  ParserConfig config(context, /*verifyAfterParse=*/false);
-  Block block;
-  if (isBytecode(buffer)) {
-    if (failed(readBytecodeFile(buffer, &block, config)))
-      return {nullptr};
-  } else {
-    AsmParserState state;
-    if (failed(parseAsmSourceFile(sources, &block, config, &state)))
-      return {nullptr};
-    recordInputPositions(state, sources, file);
+  AsmParserState state;
+  ModuleOp module;
+  if (!survives([&] { module = parseModule(sources, file, state); })) {
+    Location after = FileLineColLoc::get(file, 1, 1);
+    for (const auto &definition : state.getOpDefs())
+      after = positionOf(definition, sources, file);
+    emitError(after, "MLIR's parser gave up on a malformed op or attribute, here or soon after");
   }
-  Location start = FileLineColLoc::get(file, 0, 0);
-  if (llvm::hasSingleElement(block) && isa<ModuleOp>(block.front())) {
-    auto module = cast<ModuleOp>(block.front());
-    module->remove();
-    return wrap(module);
-  }
-  auto module = ModuleOp::create(start);
-  module.getBody()->getOperations().splice(module.getBody()->end(), block.getOperations());
   return wrap(module);
 }
 

@@ -90,7 +90,7 @@ impl Source {
 
     /// As `parse`, but it leaves MLIR's diagnostics to the caller's handler. Call `screen` first.
     pub fn parse_with_diagnostics<'c>(&self, context: &'c Context) -> Option<Module<'c>> {
-        mlir::parse_with_diagnostics(context, &self.name, &self.contents)
+        red_dialects::parse::parse(context, &self.name, &self.contents)
     }
 
     /// An error as the tools print it.

@@ -51,12 +51,7 @@ pub fn context() -> Context {
 
 /// Parses and verifies text or bytecode. Messages call it `name`.
 pub fn parse<'c>(context: &'c Context, name: &str, contents: &[u8]) -> Result<Module<'c>> {
-    checked(context, ErrorKind::Invalid, || parse_with_diagnostics(context, name, contents))
-}
-
-/// As `parse`, but it leaves MLIR's diagnostics to the caller's handler.
-pub fn parse_with_diagnostics<'c>(context: &'c Context, name: &str, contents: &[u8]) -> Option<Module<'c>> {
-    red_dialects::parse::parse(context, name, contents).filter(|module| module.as_operation().verify())
+    checked(context, ErrorKind::Invalid, || red_dialects::parse::parse(context, name, contents))
 }
 
 /// Verifies IR that we made, so a failure is our own fault.

@@ -61,3 +61,17 @@ fn damaged_bytecode_is_refused_or_read() {
         assert!(matches!(outcome.status, Some(0 | 1)), "byte {place}: {}", outcome.errors);
     }
 }
+
+#[test]
+fn text_that_crashes_an_upstream_parser_is_an_error() {
+    let operations = [
+        "%1 = linalg.transpose ins(%x : tensor<2xf32>) outs(%x : tensor<2xf32>) permutation = [99999999999999999999]",
+        "%1 = tt.trans %x {order = array<none: 0>} : tensor<2xf32> -> tensor<2xf32>",
+    ];
+    for operation in operations {
+        let text = format!("tt.func @k() {{\n%x = tensor.empty() : tensor<2xf32>\n{operation}\ntt.return\n}}");
+        let outcome = red_opt(&[], text);
+        outcome.assert_fails(1, "<stdin>:");
+        outcome.assert_fails(1, ": error: ");
+    }
+}

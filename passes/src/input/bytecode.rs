@@ -28,7 +28,7 @@ pub(super) fn to_text(name: &str, bytecode: &[u8]) -> Result<Vec<u8>> {
     limits::check_size(name, text.len())?;
     let Some(length) = text.strip_suffix(END).map(<[u8]>::len) else {
         return Err(Error::invalid(format!(
-            "{name} is MLIR bytecode that is damaged, or from another tool; save it as text"
+            "{name} is MLIR bytecode that is damaged, invalid or from another tool; save it as text"
         )));
     };
     text.truncate(length);
