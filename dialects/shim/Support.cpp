@@ -31,13 +31,15 @@ Location positionOf(const AsmParserState::OperationDefinition &op, llvm::SourceM
   return FileLineColLoc::get(file, line, start - text.getPointerForLineNumber(line) + 1);
 }
 
-ModuleOp parseModule(llvm::SourceMgr &sources, StringAttr file, AsmParserState &state) {
+// `isParsing` holds until the parser is done or has reported an error.
+ModuleOp parseModule(llvm::SourceMgr &sources, StringAttr file, AsmParserState &state, bool &isParsing) {
   llvm::MemoryBufferRef buffer = *sources.getMemoryBuffer(sources.getMainFileID());
   // The verifier waits until its messages can have input positions.
   ParserConfig config(file.getContext(), /*verifyAfterParse=*/false);
   Block block;
   if (failed(isBytecode(buffer) ? readBytecodeFile(buffer, &block, config)
-                                : parseAsmSourceFile(sources, &block, config, &state)))
+                                : parseAsmSourceFile(sources, &block, config, &state)) ||
+      !std::exchange(isParsing, false))
     return nullptr;
   for (const auto &definition : state.getOpDefs()) {
     auto hidden = reinterpret_cast<uintptr_t>(positionOf(definition, sources, file).getAsOpaquePointer());
@@ -122,7 +124,18 @@ MlirModule redParse(MlirContext rawContext, MlirStringRef name, MlirStringRef co
   auto file = StringAttr::get(context, unwrap(name));
   AsmParserState state;
   ModuleOp module;
-  if (!survives([&] { module = parseModule(sources, file, state); })) {
+  bool isParsing = true, hasReported = false;
+  // After an error the parser frees regions that earlier ops may have named a value of, and then writes to that value.
+  ScopedDiagnosticHandler unlink(context, [&](Diagnostic &diagnostic) {
+    hasReported |= diagnostic.getSeverity() == DiagnosticSeverity::Error;
+    if (hasReported && std::exchange(isParsing, false))
+      for (const auto &definition : state.getOpDefs())
+        for (OpOperand &operand : definition.op->getOpOperands())
+          operand.drop();
+    return failure();
+  });
+  if (!survives([&] { module = parseModule(sources, file, state, isParsing); }) && !hasReported) {
+    isParsing = false;
     Location after = FileLineColLoc::get(file, 1, 1);
     for (const auto &definition : state.getOpDefs())
       after = positionOf(definition, sources, file);

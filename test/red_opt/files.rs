@@ -75,3 +75,16 @@ fn text_that_crashes_an_upstream_parser_is_an_error() {
         outcome.assert_fails(1, ": error: ");
     }
 }
+
+#[test]
+fn an_error_after_an_early_use_leaves_the_heap_whole() {
+    let text = "tt.func @k(%x: tensor<2xf32>) {
+      %0 = arith.addf %a, %b : f32
+      %1 = \"tt.reduce\"(%x) <{axis = 0 : i32}> ({
+      ^bb0(%a: f32, %b: f32):
+        tt.nothing";
+    // Many parts in one process, since a corrupt heap shows only later.
+    let outcome = red_opt(&["--split-input-file"], [text; 200].join("\n// -----\n"));
+    outcome.assert_fails(1, "'tt.nothing' is unknown");
+    assert_eq!(outcome.errors.matches("error:").count(), 200);
+}

@@ -67,3 +67,9 @@ fn tile_size_and_rank() {
     capped(&[], splat("4294967296x4294967296x")).assert_fails(1, "tile size limit of 1048576 elements");
     capped(&[], splat(&"1x".repeat(33))).assert_fails(1, "rank limit of 32");
 }
+
+#[test]
+fn result_number() {
+    capped(&[], "%1 = arith.negf %0#2147483647 : f32")
+        .assert_fails(1, ":1:19: error: this result number is past the limit");
+}

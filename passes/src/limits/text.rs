@@ -7,6 +7,8 @@ use std::collections::HashMap;
 
 use super::{FILE_BYTES, NESTING};
 
+const RESULT_DIGITS: usize = 4;
+
 #[derive(Clone, Copy, Default)]
 struct Expansion {
     depth: usize,
@@ -32,6 +34,10 @@ pub(crate) fn check_text(text: &[u8]) -> Result<(), (usize, String)> {
             b')' | b']' | b'}' => while open.pop() == Some(b'<') {},
             b'#' | b'!' if open.is_empty() && text[next..].trim_ascii_start().starts_with(b"=") => {
                 aliases.extend(defining.replace((token, Expansion::default())));
+            }
+            // The parser makes room for as many results as a use such as `%0#7` names.
+            b'#' if token.get(1..=RESULT_DIGITS + 1).is_some_and(|number| number.iter().all(u8::is_ascii_digit)) => {
+                return Err((start, format!("this result number is past the limit of {RESULT_DIGITS} digits")));
             }
             b'#' | b'!' => inner = aliases.get(token).copied().unwrap_or_default(),
             b'\n' if open.is_empty() && defining.is_some_and(|(_, expansion)| expansion.depth > 0) => {
