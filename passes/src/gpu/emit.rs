@@ -1,14 +1,17 @@
 //! Writes the lane IR as LLVM IR. What differs between the vendors is in `amd` and `nvidia`.
 
 mod amd;
+mod control;
+mod memory;
 mod nvidia;
 mod scalar;
 mod text;
 
 use super::Options;
-use super::lane::{ADDRESS_OPERANDS, Global, Inst, Kind, Move, Printed, Program, Pure, Reg, Region};
+use super::lane::{ADDRESS_OPERANDS, Inst, Kind, Move, Printed, Program, Pure, Reg};
 use crate::target::{Chip, Vendor};
-use crate::tile::{AtomicUpdate, Element, Kernel, NumberStyle, Ordering, Scope};
+use crate::tile::{Element, Kernel, NumberStyle};
+use memory::Update;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 use text::{Text, Typed, quoted, type_name};
@@ -26,26 +29,6 @@ pub struct Import {
     /// The name that the kernel used.
     pub asked_for: String,
     pub calls: usize,
-}
-
-/// A global access, with its operands spelled out.
-struct Address {
-    global: Global,
-    /// A pointer that the whole wave shares.
-    base: Typed,
-    offset: Typed,
-    /// `None` if every lane is live.
-    mask: Option<Typed>,
-    limit: Typed,
-}
-
-struct Update {
-    pointer: Typed,
-    update: AtomicUpdate,
-    /// The value, then for a compare-and-swap the expected one.
-    values: Vec<Typed>,
-    ordering: Ordering,
-    scope: Scope,
 }
 
 struct Emitter<'a> {
@@ -124,7 +107,6 @@ struct Frame {
 }
 
 const GLOBAL: &str = "ptr addrspace(1)";
-const SHARED: &str = "ptr addrspace(3)";
 
 /// Launchers pass an `i1` as a byte, and a 16-bit float as its bits.
 fn passed_as(element: Element) -> &'static str {
@@ -132,15 +114,6 @@ fn passed_as(element: Element) -> &'static str {
         Element::I1 => "i8",
         Element::F16 | Element::BF16 => "i16",
         _ => type_name(element),
-    }
-}
-
-fn ordering_name(ordering: Ordering) -> &'static str {
-    match ordering {
-        Ordering::Relaxed => "monotonic",
-        Ordering::Acquire => "acquire",
-        Ordering::Release => "release",
-        Ordering::AcquireRelease => "acq_rel",
     }
 }
 
@@ -258,7 +231,7 @@ impl Emitter<'_> {
     fn pure(&mut self, pure: &Pure, inst: &Inst, mut operands: Vec<Typed>) -> Vec<Typed> {
         let (element, is_amd) = (self.program.element(inst.results[0]), self.chip.is_amd());
         let ty = type_name(element);
-        vec![match pure {
+        let value = match pure {
             Pure::Scalar(op) => {
                 let (width, from) = (inst.results.len(), self.program.element(inst.operands[0]));
                 let arity = operands.len() / width;
@@ -281,13 +254,11 @@ impl Emitter<'_> {
             }
             _ if is_amd => self.amd_id(pure),
             _ => self.nvidia_id(pure),
-        }]
-        .into_iter()
-        .map(|value| match element {
+        };
+        vec![match element {
             Element::I1 if value.ty != ty => self.out.op(ty, format_args!("icmp ne {value}, 0")),
             _ => self.out.bitcast(&value, ty),
-        })
-        .collect()
+        }]
     }
 
     /// Lanes exchange 32 bits at a time.
@@ -323,83 +294,6 @@ impl Emitter<'_> {
         self.out.bitcast(&value, type_name(element))
     }
 
-    fn address(&mut self, global: Global, inst: &Inst) -> Address {
-        let [start, offset, mask, limit] = [0, 1, 2, 3].map(|place| self.value(inst.operands[place]));
-        let mask = (self.program.constant(inst.operands[2]) != Some(1)).then_some(mask);
-        let base = match global.buffer {
-            Some(number) => self.out.op(GLOBAL, format_args!("getelementptr i8, {GLOBAL} %p{number}, {start}")),
-            None => self.out.op(GLOBAL, format_args!("inttoptr {start} to {GLOBAL}")),
-        };
-        Address { global, base, offset, mask, limit }
-    }
-
-    fn pointer(&mut self, address: &Address) -> Typed {
-        let own = self.undisplaced(address);
-        self.out.op(GLOBAL, format_args!("getelementptr i8, {own}, i64 {}", address.global.displacement))
-    }
-
-    fn undisplaced(&mut self, address: &Address) -> Typed {
-        let Address { base, offset, global, .. } = address;
-        match global.buffer {
-            Some(_) => self.out.op(GLOBAL, format_args!("getelementptr i8, {base}, {offset}")),
-            // An offset from null would be no address at all to LLVM.
-            None => {
-                let start = self.out.op("i64", format_args!("ptrtoint {base} to i64"));
-                let sum = self.out.op("i64", format_args!("add {start}, {}", offset.name));
-                self.out.op(GLOBAL, format_args!("inttoptr {sum} to {GLOBAL}"))
-            }
-        }
-    }
-
-    fn shared_pointer(&mut self, offset: &Typed) -> Typed {
-        self.out.op(SHARED, format_args!("getelementptr inbounds nuw i8, {SHARED} @red.lds, {offset}"))
-    }
-
-    fn array_pointer(&mut self, array: usize, index: &Typed) -> Typed {
-        let (ty, element) =
-            (if self.chip.is_amd() { "ptr addrspace(5)" } else { "ptr" }, type_name(self.program.arrays[array].0));
-        self.out.op(ty, format_args!("getelementptr inbounds {element}, {ty} %array{array}, {index}"))
-    }
-
-    /// An `atomicrmw` or `cmpxchg`, which LLVM turns into a loop where the chip has no safe instruction.
-    fn llvm_atomic(&mut self, update: &Update, scope: &str, metadata: &str) -> Typed {
-        let (Update { pointer, values, .. }, ordering) = (update, ordering_name(update.ordering));
-        let name = match update.update {
-            AtomicUpdate::CompareExchange { .. } => {
-                let integer = match &*values[0].ty {
-                    "half" | "bfloat" => "i16",
-                    "float" => "i32",
-                    "double" => "i64",
-                    integer => integer,
-                };
-                let [new, expected] = [0, 1].map(|place| self.out.bitcast(&values[place], integer));
-                let failure = if matches!(update.ordering, Ordering::Acquire | Ordering::AcquireRelease) {
-                    "acquire"
-                } else {
-                    "monotonic"
-                };
-                let pair = format!("{{ {integer}, i1 }}");
-                let pair = self
-                    .out
-                    .op(&pair, format_args!("cmpxchg {pointer}, {expected}, {new} {scope} {ordering} {failure}"));
-                let old = self.out.op(integer, format_args!("extractvalue {pair}, 0"));
-                return self.out.bitcast(&old, &values[0].ty);
-            }
-            AtomicUpdate::Exchange => "xchg",
-            AtomicUpdate::Add => "add",
-            AtomicUpdate::AddF => "fadd",
-            AtomicUpdate::And => "and",
-            AtomicUpdate::Or => "or",
-            AtomicUpdate::Xor => "xor",
-            AtomicUpdate::Max => "max",
-            AtomicUpdate::Min => "min",
-            AtomicUpdate::MaxUnsigned => "umax",
-            AtomicUpdate::MinUnsigned => "umin",
-        };
-        self.out
-            .op(&values[0].ty, format_args!("atomicrmw {name} {pointer}, {} {scope} {ordering}{metadata}", values[0]))
-    }
-
     /// A `printf` format in which the kernel's text stays text, and its arguments as 64-bit words.
     fn formatted(&mut self, pieces: &[Printed], numbers: &[Reg]) -> (String, Vec<Typed>) {
         let (mut format, mut words) = (String::new(), Vec::new());
@@ -428,57 +322,5 @@ impl Emitter<'_> {
             words.push(self.out.bitcast(&value, "i64"));
         }
         (format, words)
-    }
-
-    fn branch(&mut self, condition: &Typed, arms: &[Region; 2]) -> Vec<Typed> {
-        let [then, otherwise, join] = [(); 3].map(|()| self.out.label());
-        self.out.line(format_args!("br {condition}, label %b{then}, label %b{otherwise}"));
-        let [first, second] = [(then, &arms[0]), (otherwise, &arms[1])].map(|(label, arm)| {
-            self.out.start(label);
-            self.body(&arm.body);
-            self.out.line(format_args!("br label %b{join}"));
-            (self.out.block, self.all(&arm.yields))
-        });
-        self.out.start(join);
-        first.1.iter().zip(&second.1).map(|(a, b)| self.out.phi((a, first.0), (b, second.0))).collect()
-    }
-
-    /// Packs neighbouring 16-bit values in twos, as they are loaded, so that they share a register from trip to trip.
-    fn paired(&mut self, values: &[Typed]) -> Vec<Typed> {
-        let runs = values.chunk_by(|a, b| a.ty == b.ty && matches!(&*a.ty, "half" | "bfloat"));
-        runs.flat_map(|run| run.chunks(2)).map(|pair| self.out.pack(pair)).collect()
-    }
-
-    fn unpaired(&mut self, values: &[Typed]) -> Vec<Typed> {
-        let mut unpack = |value: &Typed| match value.ty.strip_prefix("<2 x ") {
-            Some(element) => self.out.unpack(value, element.trim_end_matches('>'), 2),
-            None => vec![value.clone()],
-        };
-        values.iter().flat_map(&mut unpack).collect()
-    }
-
-    fn repeat(&mut self, region: &Region, starts: &[Typed]) -> Vec<Typed> {
-        let starts = self.paired(starts);
-        let (entry, top, exit) = (self.out.block, self.out.label(), self.out.label());
-        self.out.line(format_args!("br label %b{top}"));
-        self.out.start(top);
-        // The phis name values that come later, so they are written last.
-        let before = std::mem::take(&mut self.out.body);
-        let name = |(place, start): (usize, &Typed)| Typed::new(&start.ty, format!("%b{top}.{place}"));
-        let phis: Vec<_> = starts.iter().enumerate().map(name).collect();
-        let arguments = self.unpaired(&phis);
-        self.define(&region.arguments, arguments);
-        self.body(&region.body);
-        let yields = self.all(&region.yields);
-        let (nexts, latch) = (self.paired(&yields[1..]), self.out.block);
-        let inside = std::mem::replace(&mut self.out.body, before);
-        for ((phi, start), next) in phis.iter().zip(&starts).zip(&nexts) {
-            let edges = format!("[{}, %b{entry}], [{}, %b{latch}]", start.name, next.name);
-            self.out.line(format_args!("{} = phi {} {edges}", phi.name, phi.ty));
-        }
-        self.out.body.push_str(&inside);
-        self.out.line(format_args!("br {}, label %b{top}, label %b{exit}", yields[0]));
-        self.out.start(exit);
-        yields[1..].to_vec()
     }
 }

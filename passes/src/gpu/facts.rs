@@ -18,6 +18,7 @@ pub struct Fact {
     /// The trailing zero bits of the elements at which every bit with a known step is clear.
     zeros: u32,
     constant: Option<i64>,
+    /// Set only for what looks like an index, whose sums are then trusted not to overflow.
     never_negative: bool,
 }
 
@@ -91,8 +92,8 @@ pub struct Facts(Vec<Fact>);
 impl Facts {
     pub fn new(kernel: &Kernel, sources: &Sources) -> Self {
         let count = kernel.types.len();
-        let mut solver = Solver { kernel, facts: vec![None; count], promised: vec![0; count], changed: true };
-        solver.gather_promises(&kernel.body, sources);
+        let mut solver = Solver { kernel, sources, facts: vec![None; count], promised: vec![0; count], changed: true };
+        solver.gather_promises(&kernel.body);
         // What a loop carries only ever loses facts, so this ends.
         while std::mem::take(&mut solver.changed) {
             solver.block(&kernel.body);
@@ -107,6 +108,7 @@ impl Facts {
 
 struct Solver<'a> {
     kernel: &'a Kernel,
+    sources: &'a Sources<'a>,
     facts: Vec<Option<Fact>>,
     /// Trailing zeros that the kernel assumes.
     promised: Vec<u32>,
@@ -123,9 +125,10 @@ impl Solver<'_> {
     }
 
     /// Finds `assume((x & mask) == 0)` in the block that defines `x`, where it holds for every use.
-    fn gather_promises(&mut self, block: &Block, sources: &Sources) {
+    fn gather_promises(&mut self, block: &Block) {
+        let sources = self.sources;
         for op in &block.ops {
-            op.kind.blocks().into_iter().for_each(|inner| self.gather_promises(inner, sources));
+            op.kind.blocks().into_iter().for_each(|inner| self.gather_promises(inner));
             if let OpKind::Assume(condition) = op.kind
                 && let Some((ScalarOp::CmpI(IntPredicate::Eq), &[masked, zero])) = sources.applied(condition)
                 && let Some((ScalarOp::Binary(Binary::And, _), &[value, mask])) = sources.applied(masked)
@@ -190,13 +193,22 @@ impl Solver<'_> {
         }
     }
 
+    /// The divisor that the conversion has replaced by 1 where it is 0. There the kernel's own result is undefined.
+    fn unguarded(&self, guarded: Value) -> Option<Value> {
+        let (ScalarOp::Select, &[is_zero, one, divisor]) = self.sources.applied(guarded)? else { return None };
+        let (ScalarOp::CmpI(IntPredicate::Eq), &[compared, zero]) = self.sources.applied(is_zero)? else { return None };
+        let constants = (self.sources.constant(zero), self.sources.constant(one));
+        (compared == divisor && constants == (Some(0), Some(1))).then_some(divisor)
+    }
+
     fn result(&self, op: &Op, result: Value) -> Fact {
         let (ty, bits) = (self.kernel.type_of(result), self.bits(result));
         match &op.kind {
             OpKind::Constant(raw) if !ty.element.is_float() => {
                 let unused = 64 - ty.element.bits();
                 let value = (*raw as i64) << unused >> unused;
-                Fact { constant: Some(value), ..Fact::uniform(bits, value.trailing_zeros(), value >= 0) }
+                let leaves_room = (0..=i64::MAX >> unused >> 1).contains(&value);
+                Fact { constant: Some(value), ..Fact::uniform(bits, value.trailing_zeros(), leaves_room) }
             }
             OpKind::Constant(_) => Fact::uniform(bits, 0, false),
             OpKind::Parameter(index) => {
@@ -221,7 +233,10 @@ impl Solver<'_> {
                 Fact { steps: kept.iter().map(|&bit| source.step(bit)).collect(), zeros, ..source }
             }
             OpKind::Apply { op, operands } => {
-                let facts: Vec<_> = operands.iter().map(|&operand| self.of(operand)).collect();
+                let mut facts: Vec<_> = operands.iter().map(|&operand| self.of(operand)).collect();
+                if let ScalarOp::Binary(Binary::DivSI | Binary::DivUI | Binary::RemSI | Binary::RemUI, _) = op {
+                    facts[1] = self.of(self.unguarded(operands[1]).unwrap_or(operands[1]));
+                }
                 let narrow = [operands[0], result].iter().any(|&value| self.kernel.type_of(value).element.bits() < 32);
                 apply(op, &facts, bits, narrow)
             }
@@ -257,9 +272,11 @@ fn apply(op: &ScalarOp, operands: &[Fact], bits: usize, narrow: bool) -> Fact {
         (ScalarOp::Cast(Cast::ExtUI), _) if narrow => Fact { never_negative: true, ..fact },
         _ if narrow => fact,
         (ScalarOp::Cast(Cast::ExtSI), [a]) => a.clone(),
-        (ScalarOp::Cast(Cast::TruncI), [a]) => {
-            Fact { constant: None, ..a.narrowed(|bit| a.step(bit).is_some_and(|step| i32::try_from(step).is_ok())) }
-        }
+        (ScalarOp::Cast(Cast::TruncI), [a]) => Fact {
+            constant: None,
+            never_negative: false,
+            ..a.narrowed(|bit| a.step(bit).is_some_and(|step| i32::try_from(step).is_ok()))
+        },
         (ScalarOp::Cast(Cast::ExtUI), [a]) if a.never_negative => a.clone(),
         (ScalarOp::Cast(Cast::ExtUI), [a]) => {
             let run = a.aligned_run(31);

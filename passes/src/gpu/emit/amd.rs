@@ -1,7 +1,8 @@
 //! The leaves of the lowering on AMD chips.
 
+use super::memory::{Address, Update, ordering_name};
 use super::text::{Text, Typed};
-use super::{Address, Emitter, Frame, Import, Update, ordering_name};
+use super::{Emitter, Frame, Import};
 use crate::gpu::lane::{Move, Pure};
 use crate::target::CrossLane;
 use crate::tile::{Accuracy, AtomicUpdate, Element, Math, Ordering, ScalarOp, Scope};

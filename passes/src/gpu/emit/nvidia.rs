@@ -1,7 +1,8 @@
 //! The leaves of the lowering on NVIDIA chips. Global accesses are inline PTX, since LLVM has no predicated ones.
 
+use super::memory::{Address, Update, ordering_name};
 use super::text::Typed;
-use super::{Address, Emitter, Frame, Update, ordering_name};
+use super::{Emitter, Frame};
 use crate::gpu::lane::{Kind, Move, Program, Pure, walk};
 use crate::tile::{Accuracy, AtomicUpdate, Binary, Element, Eviction, Math, Ordering, ScalarOp, Scope};
 
