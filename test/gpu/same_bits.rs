@@ -1,5 +1,6 @@
 //! `--deterministic` gives the CPU's bits on every chip and at every warp count.
 
+use crate::kernel::Kernel;
 use crate::launch::{Argument, launch, noise};
 use half::{bf16, f16};
 use std::path::PathBuf;
@@ -49,6 +50,24 @@ fn norms() {
     agree("rms_norm", [random("u2", 16000), random("u2", 8000), output("u2", 16000)], &["8000", "1e-6"]);
     let [weights, biases] = [9008, 9024].map(|count| random("f2", count));
     agree("layer_norm_welford", [random("f2", 18016), weights, biases, output("f2", 18016)], &["9008", "1e-5"]);
+}
+
+#[test]
+fn a_uniform_value_is_narrowed() {
+    let mut kernel = Kernel::default();
+    kernel.line(
+        "%half = arith.sitofp %n : i32 to f16
+         %floor = math.floor %half : f16
+         %bits = arith.bitcast %floor : f16 to i16
+         %word = arith.extui %bits : i16 to i32
+         tt.store %out, %word : !tt.ptr<i32>",
+    );
+    let file = tempfile::NamedTempFile::with_suffix(".ttir").unwrap();
+    std::fs::write(&file, kernel.text()).unwrap();
+    let arguments = [output("i4", 1), output("i4", 1), output("i4", 1), Argument::Scalar("3".to_owned())];
+    for chip in CHIPS {
+        assert_eq!(launch(file.path(), chip, &["--grid", "1", "--deterministic"], &arguments, 2), [0, 0x42, 0, 0]);
+    }
 }
 
 #[test]

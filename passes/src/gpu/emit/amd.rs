@@ -96,7 +96,8 @@ impl Emitter<'_> {
         is_at_risk.then(|| self.opaque(value))
     }
 
-    fn opaque(&mut self, value: &Typed) -> Typed {
+    /// The same value in a vector register, of which LLVM knows nothing.
+    pub(super) fn opaque(&mut self, value: &Typed) -> Typed {
         self.out.invoke(
             &value.ty,
             "asm \"\", \"=v,0\"",
