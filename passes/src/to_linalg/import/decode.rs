@@ -63,6 +63,9 @@ impl<'c> Importer<'c, '_> {
             return Ok(Type::Descriptor { block, unsigned: integer.is_some_and(|integer| integer.is_unsigned()) });
         }
         let text = ty.to_string();
+        if ty.is_float() && Float::from_name(&text).is_none() {
+            return Err(unsupported());
+        }
         Ok(if ty.is_index() { Type::Index } else { Float::from_name(&text).map_or(Type::spelled(text), Type::Float) })
     }
 
