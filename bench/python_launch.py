@@ -12,14 +12,15 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path += [str(ROOT / "bench" / "kernels"), str(ROOT / "python" / "tests")]
-ROWS, COLUMNS = 256, 4000
+# The interpreter calls a custom combiner once for each element, so larger inputs would take it many minutes.
+ROWS, COLUMNS = 32, 1000
 
 
 def median_seconds(launch: Callable[[], object]) -> float:
-    """Of at least five launches, and as many as 0.3 s allow."""
+    """Of at least three launches, and as many as 0.3 s allow."""
     times: list[float] = []
     end = time.perf_counter() + 0.3
-    while len(times) < 5 or time.perf_counter() < end:
+    while len(times) < 3 or time.perf_counter() < end:
         start = time.perf_counter()
         launch()
         times.append(time.perf_counter() - start)
