@@ -51,10 +51,10 @@ def test_device_assert(target: str) -> None:
 def test_device_print(target: str, capfd: pytest.CaptureFixture[str]) -> None:
     @triton.jit
     def show(x: tl.tensor) -> None:
-        tl.device_print("x", tl.load(x + tl.arange(0, 2)))
+        tl.device_print("x", tl.load(x + tl.arange(0, 16)))
 
-    show[(1,)](torch.tensor([5, -6], dtype=torch.int32))
-    assert capfd.readouterr().out.splitlines() == ["pid (0, 0, 0) idx (0) x: 5", "pid (0, 0, 0) idx (1) x: -6"]
+    show[(1,)](-torch.arange(16, dtype=torch.int32))
+    assert sorted(capfd.readouterr().out.splitlines()) == [f"pid (0, 0, 0) idx ({i:2}) x: {-i}" for i in range(16)]
 
 
 def test_libdevice(target: str) -> None:

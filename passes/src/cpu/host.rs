@@ -280,6 +280,7 @@ fn write_number(line: &mut String, element: Element, style: NumberStyle, bits: u
         (_, Some(float)) if float.is_nan() => write!(line, "nan"),
         (_, Some(float)) => write!(line, "{float:.6}"),
         (NumberStyle::Plain, None) if element != Element::I1 => write!(line, "{}", (bits << unused) as i64 >> unused),
+        (NumberStyle::Unsigned { width }, None) => write!(line, "{bits:0$}", usize::from(width)),
         _ => write!(line, "{bits}"),
     };
 }

@@ -309,7 +309,8 @@ impl Emitter<'_> {
             let widen = match style {
                 NumberStyle::Plain if element.is_float() => ("%f".to_owned(), "fpext", "double"),
                 NumberStyle::Plain if element != Element::I1 => ("%lld".to_owned(), "sext", "i64"),
-                NumberStyle::Plain | NumberStyle::Unsigned => ("%llu".to_owned(), "zext", "i64"),
+                NumberStyle::Plain | NumberStyle::Unsigned { width: 0 } => ("%llu".to_owned(), "zext", "i64"),
+                NumberStyle::Unsigned { width } => (format!("%{width}llu"), "zext", "i64"),
                 NumberStyle::Hex => (format!("%0{}llx", element.bits().div_ceil(4)), "zext", "i64"),
             };
             if widen.1 != "fpext" {

@@ -238,7 +238,8 @@ pub enum PrintPiece {
 pub enum NumberStyle {
     /// A signed integer, or a float.
     Plain,
-    Unsigned,
+    /// With spaces in front, up to `width` characters.
+    Unsigned { width: u8 },
     /// The bits of an integer, in as many hexadecimal digits as its type holds, with no prefix.
     Hex,
 }

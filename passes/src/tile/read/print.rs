@@ -15,9 +15,10 @@ impl<'a> Reader<'a> {
         let Some(number) = number.filter(|_| node.spelling("punctuation").contains("no_punctuation")) else {
             return Err(not_a_form("a print must be of a text, or of one number with no punctuation"));
         };
+        let width = node.integer("red.width").and_then(|width| u8::try_from(width).ok()).unwrap_or(0);
         let style = match node.attribute("red.hex") {
             Some(_) if !number.ty().element()?.is_float() => NumberStyle::Hex,
-            _ if number.ty().is_unsigned() => NumberStyle::Unsigned,
+            _ if number.ty().is_unsigned() => NumberStyle::Unsigned { width },
             _ => NumberStyle::Plain,
         };
         let value = self.value(number)?;
