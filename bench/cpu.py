@@ -74,15 +74,15 @@ def workload(launch: dict[str, Any], divisor: int) -> Workload:
     return Workload(inputs, ours, sum(tensor.nbytes for tensor in [*inputs, ours()]) / 1e6)
 
 
-def interleaved(sides: list[Callable[[], torch.Tensor]], rounds: int) -> list[list[float]]:
+def interleaved(sides: list[Callable[[], torch.Tensor]], rounds: int, clock: Callable[[], float]) -> list[list[float]]:
     """Each side's times in milliseconds. They take turns, so that other load falls on all alike."""
     times: list[list[float]] = [[] for _ in sides]
     for _ in range(rounds):
         for side, own in zip(sides, times, strict=True):
             time.sleep(SETTLING_SECONDS)
-            start = time.perf_counter()
+            start = clock()
             side()
-            own.append((time.perf_counter() - start) * 1e3)
+            own.append((clock() - start) * 1e3)
     return times
 
 
@@ -100,7 +100,9 @@ def measure(name: str, launch: dict[str, Any], options: argparse.Namespace) -> t
     theirs = eager()
     if not is_right(theirs, want, max(launch["rtol"], torch.finfo(work.inputs[0].dtype).eps)):
         sys.exit(f"{name}: PyTorch's answer is wrong")
-    red, peer = interleaved([work.ours, eager], options.rounds)
+    red, peer = interleaved(
+        [work.ours, eager], options.rounds, time.thread_time if options.cpu_time else time.perf_counter
+    )
     best, median = min(peer) / min(red), statistics.median(peer) / statistics.median(red)
     print(
         f"| {name} | {work.megabytes:.0f} | {min(red):.1f} | {min(peer):.1f} | {best:.2f} | {median:.2f} |", flush=True
@@ -115,7 +117,10 @@ def main() -> None:
     parser.add_argument("--divisor", type=int, default=4, help="how many times fewer rows than the GPU launches")
     parser.add_argument("--rounds", type=int, default=25)
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--cpu-time", action="store_true", help="one thread's processor time, for a busy machine")
     options = parser.parse_args()
+    if options.cpu_time:
+        options.threads = 1
     if unknown := set(options.kernels) - set(launches):
         parser.error(f"no kernel is called {', '.join(sorted(unknown))}")
     sys.path.insert(0, str(KERNELS))

@@ -143,7 +143,7 @@ fn shrink_and_save(case: Case, mut failure: Failure, fault: Option<Fault>, folde
     let (target, signature, context) = (failure.target, failure.signature(), red_passes::mlir::context());
     let small = shrink::shrink(case, |smaller| {
         // The reference takes its kernel to be valid.
-        let is_valid = red_passes::mlir::parse(&context, "", smaller.to_string().as_bytes()).is_ok();
+        let is_valid = red_passes::mlir::parse(&context, "kernel.ttir", smaller.to_string().as_bytes()).is_ok();
         let expected = is_valid.then(|| reference::run(smaller).ok()).flatten();
         let found = expected.and_then(|expected| compare(smaller, &expected, target.as_slice(), fault).ok()?);
         let same = found.filter(|found| found.target == target && found.signature() == signature);
