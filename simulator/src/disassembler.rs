@@ -67,6 +67,9 @@ impl Disassembler {
         if hazards::crashes_llvm(code, self.family) {
             return None;
         }
+        if let Some(other) = hazards::with_other_constant(code, self.family) {
+            return self.instruction(&other).map(|(text, size)| (text.replace("0xfe", "0xff"), size));
+        }
         let mut text = [0u8; 512];
         // SAFETY: each pointer comes with the size of what it points at.
         let size = unsafe {
@@ -105,6 +108,16 @@ mod tests {
             ("gfx1201", 0x465d_d3a6_be9f_4eff),
         ] {
             assert_eq!(open(chip).instruction(&[word.to_le_bytes(), [0; 8]].concat()), None, "{word:#x}");
+        }
+    }
+
+    #[test]
+    fn an_f16_constant_of_0xff_is_read() {
+        for (chip, word, text) in [
+            ("gfx942", 0xff_4a02_0702u64, "v_madak_f16 v1, v2, v3, 0xff"),
+            ("gfx1201", 0xff_6edf_0200, "v_fmamk_f16 v111.l, s0, 0xff, v1.h"),
+        ] {
+            assert_eq!(open(chip).instruction(&word.to_le_bytes()), Some((text.into(), 8)));
         }
     }
 

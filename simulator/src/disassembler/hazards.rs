@@ -1,4 +1,4 @@
-//! Invalid encodings that crash LLVM 22's disassembler, where it should refuse them. Fuzzing found each kind.
+//! Encodings that crash LLVM 22's disassembler. Fuzzing found each kind.
 
 use crate::chip::Family;
 
@@ -7,6 +7,7 @@ const LITERAL: u64 = 0xff;
 const SDWA: u64 = 0xf9;
 const FIRST_VGPR: u64 = 0x100;
 
+/// Whether `code` starts with an invalid instruction that LLVM crashes on, where it should refuse it.
 pub fn crashes_llvm(code: &[u8], family: Family) -> bool {
     let word = code.iter().take(8).rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
     let field = |shift: u32, bits: u32| word >> shift & ((1 << bits) - 1);
@@ -33,4 +34,13 @@ pub fn crashes_llvm(code: &[u8], family: Family) -> bool {
         },
         _ => false,
     }
+}
+
+/// LLVM also crashes on a valid f16 multiply-add whose constant is 0xff. This gives that instruction with 0xfe instead.
+pub fn with_other_constant(code: &[u8], family: Family) -> Option<[u8; 8]> {
+    let mut bytes = *code.first_chunk::<8>()?;
+    let opcodes = if family.is_gfx9() { [0x24, 0x25] } else { [0x37, 0x38] };
+    let is_affected = opcodes.contains(&(bytes[3] >> 1)) && bytes[4..] == [0xff, 0, 0, 0];
+    bytes[4] = 0xfe;
+    is_affected.then_some(bytes)
 }
