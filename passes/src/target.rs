@@ -37,6 +37,8 @@ pub struct Chip {
     pub packed_f32: bool,
     /// Whether f64 runs at about the rate of f32.
     pub fast_f64: bool,
+    /// Whether Triton's f32 division is a product with an approximate reciprocal there.
+    pub approximates_division: bool,
     /// Whether it has an instruction that only brings memory into the cache.
     pub prefetches: bool,
     /// Whether the first arguments can arrive in scalar registers.
@@ -85,6 +87,7 @@ const CDNA1: Chip = Chip {
     float_atomics: FloatAtomics::OptIn,
     packed_f32: false,
     fast_f64: true,
+    approximates_division: false,
     prefetches: false,
     preloads_arguments: false,
     has_features: true,
@@ -122,6 +125,7 @@ const fn nvidia(name: &'static str, capability: u32, ptx: u32) -> Chip {
         float_atomics: FloatAtomics::Native,
         packed_f32: false,
         fast_f64: false,
+        approximates_division: true,
         prefetches: true,
         preloads_arguments: false,
         has_features: false,

@@ -20,13 +20,17 @@ pub struct Sizes {
     /// The most index bits of a tile that a loop carries.
     carried: usize,
     /// The most bytes that one load or store moves.
-    moved_bytes: u64,
-    loops: bool,
+    moved_bytes: u32,
+    /// How many loads move that much.
+    largest_loads: u32,
+    /// Whether a loop or a scan takes many steps across lanes, for which each thread pays.
+    many_steps: bool,
 }
 
 impl Sizes {
     pub fn new(kernel: &Kernel) -> Result<Self> {
-        let mut sizes = Self { ops: Vec::new(), largest: 0, carried: 0, moved_bytes: 0, loops: false };
+        let mut sizes =
+            Self { ops: Vec::new(), largest: 0, carried: 0, moved_bytes: 0, largest_loads: 0, many_steps: false };
         let mut too_large = None;
         kernel.body.walk(&mut |op| {
             let values = op.kind.operands().into_iter().chain(op.results.iter().copied());
@@ -35,12 +39,13 @@ impl Sizes {
             match &op.kind {
                 OpKind::If { .. } => {}
                 OpKind::For { .. } | OpKind::While { .. } => {
-                    (sizes.carried, sizes.loops) = (sizes.carried.max(bits), true)
+                    (sizes.carried, sizes.many_steps) = (sizes.carried.max(bits), true)
                 }
-                OpKind::Load { .. } => sizes.note_access(kernel.type_of(op.results[0]).element, bits),
-                OpKind::Store { value, .. } => sizes.note_access(kernel.type_of(*value).element, bits),
+                OpKind::Load { .. } => sizes.note_access(kernel.type_of(op.results[0]).element, bits, 1),
+                OpKind::Store { value, .. } => sizes.note_access(kernel.type_of(*value).element, bits, 0),
                 kind => kind.blocks().iter().for_each(|block| block.walk(&mut |_| inner += 1)),
             }
+            sizes.many_steps |= matches!(op.kind, OpKind::Scan { .. });
             sizes.ops.push((bits, 1 + inner));
             sizes.largest = sizes.largest.max(bits);
             too_large = too_large.or((bits > MAX_BITS).then_some(&op.origin));
@@ -49,8 +54,12 @@ impl Sizes {
         too_large.map_or(Ok(sizes), |origin| Err(Error::new(ErrorKind::Limit, message).at(origin)))
     }
 
-    fn note_access(&mut self, element: Element, bits: usize) {
-        self.moved_bytes = self.moved_bytes.max(u64::from(element.bytes()) << bits.min(MAX_BITS));
+    fn note_access(&mut self, element: Element, bits: usize, loads: u32) {
+        let bytes = element.bytes() << bits.min(MAX_BITS);
+        if bytes >= self.moved_bytes {
+            self.largest_loads = loads + if bytes == self.moved_bytes { self.largest_loads } else { 0 };
+            self.moved_bytes = bytes;
+        }
     }
 
     /// The workgroup that runs a program.
@@ -66,10 +75,10 @@ impl Sizes {
     }
 
     /// Each thread should have two wide loads in flight, and few registers tied up from one trip of a loop to the next.
-    /// A loop may pay for steps across lanes on every trip, so it spreads over fewer threads.
     fn suited_threads(&self) -> u32 {
-        let (elements, bytes) = (1 << self.largest, self.moved_bytes as u32);
-        let for_loads = (bytes / 32).min(if self.loops { 256 } else { 512 }).max(bytes / 128);
+        let (elements, bytes) = (1 << self.largest, self.moved_bytes);
+        let for_loads =
+            (bytes * self.largest_loads.clamp(1, 2) / 32).min(if self.many_steps { 256 } else { 512 }).max(bytes / 128);
         let for_small_tiles = (elements / 8).min(128);
         let for_registers = ((1 << self.carried) / 8).min(512).max(elements / 64);
         for_loads.max(for_small_tiles).max(for_registers)
