@@ -44,3 +44,10 @@ fn a_failure_shrinks_to_a_small_file() {
     let kernel = fs::read_to_string(saved.join("kernel.ttir")).unwrap();
     assert!(kernel.contains("tt.scan") && kernel.lines().count() < 40, "{kernel}");
 }
+
+#[test]
+fn seeds_that_found_a_fault() {
+    for seed in [1323, 1420] {
+        assert_all_agree(seed, 1, "cpu,gfx942,gfx1100");
+    }
+}
