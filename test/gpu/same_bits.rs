@@ -70,6 +70,22 @@ fn a_uniform_value_is_narrowed() {
     }
 }
 
+/// Only some waves use what the first trip read, which tempts LLVM to move those reads behind the next barrier.
+#[test]
+fn a_second_trip_through_lds_waits_for_the_readers_of_the_first() {
+    let (mut kernel, shape) = (Kernel::default(), [16, 64, 2]);
+    let ones = kernel.op(&shape, "arith.constant dense<1> : tensor<16x64x2xi32>");
+    let reduced = kernel.reduce(&ones, 1, "ori");
+    kernel.store("%out", &reduced);
+    let file = tempfile::NamedTempFile::with_suffix(".ttir").unwrap();
+    std::fs::write(&file, kernel.text()).unwrap();
+    let arguments = [output("i4", 1), output("i4", 1), output("i4", 32), Argument::Scalar("0".to_owned())];
+    for warps in ["4", "8"] {
+        let flags = ["--grid", "1", "--deterministic", "--num-warps", warps];
+        assert_eq!(launch(file.path(), "gfx1100", &flags, &arguments, 2), [1, 0, 0, 0].repeat(32));
+    }
+}
+
 #[test]
 fn argmax_and_scan() {
     agree("row_argmax", [random("u2", 10016), output("i8", 2)], &["5008"]);

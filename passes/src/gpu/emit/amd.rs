@@ -175,13 +175,26 @@ impl Emitter<'_> {
         self.llvm_atomic(&update, scope_name(update.scope), if is_unsafe { promises } else { "" })
     }
 
+    /// LLVM 22 sinks a load past a fence and a barrier, to a later block that uses it, unless a store stands between.
+    /// This is one to the back end alone, so uniform loads after it can still be scalar.
+    fn hold_loads(&mut self) {
+        self.out.invoke(
+            "void",
+            r#"asm sideeffect "", "~{memory}""#,
+            &[],
+            " nounwind memory(inaccessiblemem: readwrite)",
+        );
+    }
+
     pub(super) fn amd_fence(&mut self, ordering: Ordering, scope: Scope) {
+        self.hold_loads();
         self.out.line(format_args!("fence {} {}", scope_name(scope), ordering_name(ordering)));
     }
 
     /// A barrier on LDS alone does not wait for loads and stores that are in flight.
     pub(super) fn amd_barrier(&mut self, orders_global: bool) {
         let (scope, only_lds) = (scope_name(Scope::Workgroup), if orders_global { "" } else { ", !mmra !2" });
+        self.hold_loads();
         self.out.line(format_args!("fence {scope} release{only_lds}"));
         self.out.intrinsic("void", "amdgcn.s.barrier", &[]);
         self.out.line(format_args!("fence {scope} acquire{only_lds}"));
