@@ -5,4 +5,5 @@ mod kernel;
 mod launch;
 mod loops;
 mod same_bits;
+mod stored;
 mod tiles;

@@ -47,6 +47,14 @@ pub fn lower(analysis: &Analysis, chip: &Chip, workgroup: Workgroup, determinist
     Ok(lowering.b.finish())
 }
 
+fn hides_an_access(op: &Op) -> bool {
+    let mut found = false;
+    if matches!(op.kind, OpKind::Map { .. } | OpKind::Reduce { .. } | OpKind::Scan { .. }) {
+        op.kind.blocks().iter().for_each(|block| block.walk(&mut |inner| found |= inner.kind.access().is_some()));
+    }
+    found
+}
+
 /// What has been computed in one region, for the regions inside it to reuse.
 #[derive(Default)]
 struct Scope {
@@ -91,7 +99,15 @@ impl<'a> Lowering<'a> {
                 self.note_call(name, op);
             }
             if !op.results.first().is_some_and(|&result| self.analysis.sources.is_derived(result)) {
+                // An access in a combiner or a map has no layout to reason about, so barriers stand on both sides.
+                let fenced = hides_an_access(op);
+                if fenced {
+                    self.barrier();
+                }
                 let tiles = self.op(op).map_err(|error| error.at(&op.origin))?;
+                if fenced {
+                    self.barrier();
+                }
                 self.hold(&op.results, tiles);
             }
         }
@@ -141,7 +157,10 @@ impl<'a> Lowering<'a> {
             OpKind::Atomic { access, update, value, ordering, scope } => {
                 self.atomic(op, access, *value, (*update, *ordering, *scope))?
             }
-            OpKind::Barrier => return Ok(self.barrier()),
+            OpKind::Barrier => {
+                self.barrier();
+                return Ok(Vec::new());
+            }
             OpKind::Assert { condition, message } => return self.assert(op, *condition, message).map(|()| Vec::new()),
             OpKind::Print { pieces, mask } => return self.print(op, pieces, *mask).map(|()| Vec::new()),
             OpKind::Assume(_) => return Ok(Vec::new()),
@@ -157,11 +176,10 @@ impl<'a> Lowering<'a> {
         Ok(vec![tile])
     }
 
-    fn barrier(&mut self) -> Vec<Tile> {
+    fn barrier(&mut self) {
         if !self.per_element {
             self.b.emit(Kind::Barrier { orders_global: true }, [], &[]);
         }
-        Vec::new()
     }
 
     fn scalar(&mut self, value: Value) -> Result<Reg> {
