@@ -58,3 +58,9 @@ fn errors_are_typed_and_located() {
         assert_eq!(red_opt::compile("k.ttir", read(SUM), &options).unwrap_err().kind(), ErrorKind::Invalid);
     }
 }
+
+#[test]
+fn a_source_may_have_an_empty_name() {
+    let error = red_opt::to_linalg("", "tt.return", Accumulate::F32).unwrap_err();
+    assert_eq!(error.to_string(), ":1:1: error: 'tt.return' op expects parent op 'tt.func'");
+}

@@ -41,8 +41,11 @@ fn position(location: Location<'_>) -> Option<Position> {
     if !location.is_file_line_col_range() || location.file_line_col_range_start_line() == 0 {
         return None;
     }
+    let file = location.file_line_col_range_filename();
+    let file = file.as_string_ref();
     Some(Position {
-        file: location.file_line_col_range_filename().as_string_ref().as_str().ok()?.into(),
+        // melior's `as_str` panics on an empty string.
+        file: if file.to_raw().length == 0 { "" } else { file.as_str().ok()? }.into(),
         line: location.file_line_col_range_start_line() as u32,
         column: location.file_line_col_range_start_column() as u32,
     })
