@@ -92,7 +92,9 @@ fn compile_for(kernel: &Kernel, gpu: Gpu, options: &Options) -> Result<Compiled>
     let emitted = emit::emit(kernel, &program, chip, options);
     let (triple, features, last_pass) = match chip.vendor {
         Vendor::Amd { .. } => {
-            let features: Vec<_> = gpu.features().map(|(name, sign)| format!("{sign}{name}")).collect();
+            let named = gpu.features().map(|(name, sign)| format!("{sign}{name}"));
+            let features: Vec<_> =
+                named.chain([chip.llvm_features.to_owned()]).filter(|text| !text.is_empty()).collect();
             ("amdgcn-amd-amdhsa", features.join(","), ",amdgpu-attributor")
         }
         Vendor::Nvidia { ptx, .. } => ("nvptx64-nvidia-cuda", format!("+ptx{ptx}"), ""),

@@ -43,6 +43,8 @@ pub struct Chip {
     pub prefetches: bool,
     /// Whether the first arguments can arrive in scalar registers.
     pub preloads_arguments: bool,
+    /// What LLVM must do differently from its defaults for the chip.
+    pub llvm_features: &'static str,
     /// Whether its target id takes `xnack` and `sramecc`.
     pub has_features: bool,
     /// The last word of a descriptor for a raw buffer that checks its range, on chips that have those.
@@ -90,6 +92,7 @@ const CDNA1: Chip = Chip {
     approximates_division: false,
     prefetches: false,
     preloads_arguments: false,
+    llvm_features: "",
     has_features: true,
     buffer_format: Some(0x0002_7000),
 };
@@ -101,6 +104,8 @@ const RDNA3: Chip = Chip {
     cross_lane: CrossLane::DppPermlane,
     scratch_bytes: 240 << 10,
     fast_f64: false,
+    // LLVM 22 loses values when it allocates the halves of a register apart. Triton turns that off too.
+    llvm_features: "-real-true16",
     has_features: false,
     buffer_format: Some(0x3102_7000),
     ..CDNA1
@@ -128,6 +133,7 @@ const fn nvidia(name: &'static str, capability: u32, ptx: u32) -> Chip {
         approximates_division: true,
         prefetches: true,
         preloads_arguments: false,
+        llvm_features: "",
         has_features: false,
         buffer_format: None,
     }
