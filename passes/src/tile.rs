@@ -13,6 +13,7 @@ mod scalar;
 mod shapes;
 mod verify;
 
+pub(crate) use arithmetic::holds;
 pub use ir::*;
 pub use read::read;
 pub use scalar::*;

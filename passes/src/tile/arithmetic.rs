@@ -195,7 +195,8 @@ fn evaluate(binary: Binary, element: Element, a: u64, b: u64) -> Option<u64> {
     })
 }
 
-fn holds(predicate: IntPredicate, element: Element, a: u64, b: u64) -> bool {
+/// Compares two integers of type `element`, given as their bits.
+pub fn holds(predicate: IntPredicate, element: Element, a: u64, b: u64) -> bool {
     use IntPredicate::*;
     let order = match predicate {
         Slt | Sle | Sgt | Sge => signed(element, a).cmp(&signed(element, b)),

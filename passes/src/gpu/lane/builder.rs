@@ -2,7 +2,7 @@
 
 use super::{Inst, Kind, Program, Pure, Reg, Region};
 use crate::gpu::layout::Workgroup;
-use crate::tile::{Accuracy, Binary, Cast, Element, IntPredicate, ScalarOp};
+use crate::tile::{Accuracy, Binary, Cast, Element, IntPredicate, ScalarOp, holds};
 use std::collections::HashMap;
 
 /// Sums under this cannot wrap in any type that indexes a tile.
@@ -277,25 +277,11 @@ impl Builder {
     }
 
     fn fold_comparison(&self, predicate: IntPredicate, a: Reg, b: Reg) -> Option<bool> {
-        use IntPredicate::*;
-        let order = match (self.program.constant(a), self.program.constant(b)) {
-            (Some(left), Some(right)) if matches!(predicate, Slt | Sle | Sgt | Sge) => {
-                signed(left, self.element(a)).cmp(&signed(right, self.element(a)))
-            }
-            (Some(left), Some(right)) => left.cmp(&right),
-            _ => {
-                let (a, b) = self.indexed_pair(a, b).filter(|(a, b)| a.most < b.least || b.most < a.least)?;
-                a.least.cmp(&b.least)
-            }
-        };
-        Some(match predicate {
-            Eq => order.is_eq(),
-            Ne => order.is_ne(),
-            Slt | Ult => order.is_lt(),
-            Sle | Ule => order.is_le(),
-            Sgt | Ugt => order.is_gt(),
-            Sge | Uge => order.is_ge(),
-        })
+        let (left, right) = self.program.constant(a).zip(self.program.constant(b)).or_else(|| {
+            let (a, b) = self.indexed_pair(a, b).filter(|(a, b)| a.most < b.least || b.most < a.least)?;
+            Some((a.least, b.least))
+        })?;
+        Some(holds(predicate, self.element(a), left, right))
     }
 }
 
