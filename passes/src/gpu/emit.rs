@@ -1,6 +1,7 @@
 //! Writes the lane IR as LLVM IR. What differs between the vendors is in `amd` and `nvidia`.
 
 mod amd;
+mod contraction;
 mod control;
 mod memory;
 mod nvidia;
@@ -12,7 +13,7 @@ use super::lane::{ADDRESS_OPERANDS, Inst, Kind, Move, Printed, Program, Pure, Re
 use crate::target::{Chip, Vendor};
 use crate::tile::{Element, Kernel, NumberStyle};
 use memory::Update;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt::Write;
 use text::{Text, Typed, quoted, type_name};
 
@@ -40,6 +41,8 @@ struct Emitter<'a> {
     /// Registers that have another name until their region ends, with the name that they had.
     replaced: Vec<(Reg, Option<Typed>)>,
     imports: BTreeMap<String, Import>,
+    /// The results of the ops that may be part of a fused multiply-add.
+    contracted: HashSet<Reg>,
 }
 
 pub fn emit(kernel: &Kernel, program: &Program, chip: &Chip, options: &Options) -> Emitted {
@@ -53,6 +56,7 @@ pub fn emit(kernel: &Kernel, program: &Program, chip: &Chip, options: &Options) 
         values,
         replaced: Vec::new(),
         imports: BTreeMap::new(),
+        contracted: if options.deterministic { HashSet::new() } else { contraction::contracted(program) },
     };
     for (number, &(element, length)) in program.arrays.iter().enumerate() {
         let space = if chip.is_amd() { ", addrspace(5)" } else { "" };
@@ -233,13 +237,13 @@ impl Emitter<'_> {
         let ty = type_name(element);
         let value = match pure {
             Pure::Scalar(op) => {
-                let (width, from) = (inst.results.len(), self.program.element(inst.operands[0]));
+                let width = inst.results.len();
                 let arity = operands.len() / width;
                 let mut pack = |place: usize| {
                     self.out.pack(&operands.iter().skip(place).step_by(arity).cloned().collect::<Vec<_>>())
                 };
                 let packed: Vec<_> = (0..arity).map(&mut pack).collect();
-                let result = self.scalar(op, &packed, from, element, width);
+                let result = self.scalar(op, &packed, inst);
                 return self.out.unpack(&result, ty, width);
             }
             Pure::Parameter(number) => Typed::new(passed_as(element), format!("%p{number}")),

@@ -2,28 +2,23 @@
 
 use super::text::{Typed, type_name, vector_type};
 use super::{Emitter, Import};
+use crate::gpu::lane::Inst;
 use crate::tile::{Binary, Cast, Element, Math, ScalarOp};
 
 impl Emitter<'_> {
-    /// `width` is 2 for a packed op, whose operands are vectors.
-    pub(super) fn scalar(
-        &mut self,
-        op: &ScalarOp,
-        operands: &[Typed],
-        from: Element,
-        to: Element,
-        width: usize,
-    ) -> Typed {
+    /// A packed op has two results, and its operands are vectors.
+    pub(super) fn scalar(&mut self, op: &ScalarOp, operands: &[Typed], inst: &Inst) -> Typed {
+        let [from, to] = [inst.operands[0], inst.results[0]].map(|reg| self.program.element(reg));
         let own = if self.chip.is_amd() { self.amd_math(op, operands, to) } else { self.nvidia_math(op, operands, to) };
         if let Some(value) = own {
             return value;
         }
-        let (ty, a) = (&vector_type(type_name(to), width), &operands[0]);
+        let (ty, a) = (&vector_type(type_name(to), inst.results.len()), &operands[0]);
         let b = operands.get(1).map_or("", |b| &b.name);
         match op {
             ScalarOp::Binary(Binary::RemF, _) => self.library("fmod", operands, to),
             ScalarOp::Binary(binary, _) => match binary_name(*binary) {
-                Ok(name @ ("fadd" | "fsub" | "fmul")) if !self.options.deterministic => {
+                Ok(name) if self.contracted.contains(&inst.results[0]) => {
                     self.out.op(ty, format_args!("{name} contract {a}, {b}"))
                 }
                 Ok(name) => self.out.op(ty, format_args!("{name} {a}, {b}")),
