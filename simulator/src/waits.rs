@@ -3,6 +3,7 @@
 //! The simulator completes a load at once. The hardware does not: it counts loads, and `s_waitcnt` waits until no more
 //! than a given number are outstanding. So each load takes a ticket, which stays on its registers until a wait covers it.
 
+use crate::chip::Family;
 use crate::registers::SCALAR_COUNT;
 use crate::syntax::{Operand, Value};
 use std::ops::Range;
@@ -40,19 +41,23 @@ struct Ticket {
 pub struct Waits {
     issued: [u64; 3],
     completed: [u64; 3],
+    /// The most that each counter holds. A wave stalls rather than overflow one, which is as good as a wait.
+    capacities: [u64; 3],
     tickets: Vec<Ticket>,
 }
 
 impl Waits {
-    pub fn new(vector_count: usize) -> Self {
+    pub fn new(family: Family, vector_count: usize) -> Self {
         let tickets = vec![Ticket { queue: Queue::Lds, number: 0, load: 0 }; SCALAR_COUNT + 2 * vector_count];
-        Self { issued: [0; 3], completed: [0; 3], tickets }
+        let capacities = [63, if family.is_gfx9() { 15 } else { 63 }, u64::MAX];
+        Self { issued: [0; 3], completed: [0; 3], capacities, tickets }
     }
 
     /// Counts the instruction at `address`, which will fill `slots`.
     pub fn issue(&mut self, queue: Queue, slots: Range<Slot>, address: u64) {
         self.issued[queue as usize] += 1;
         self.tickets[slots].fill(Ticket { queue, number: self.issued[queue as usize], load: address });
+        self.wait(queue, self.capacities[queue as usize]);
     }
 
     pub fn wait(&mut self, queue: Queue, outstanding: u64) {

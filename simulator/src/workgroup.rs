@@ -80,7 +80,7 @@ impl Workgroup<'_> {
         };
         let skipped = if descriptor.preloaded_dwords().is_empty() { 0 } else { PRELOAD_PROLOGUE_BYTES };
         let next = IMAGE_ADDRESS.wrapping_add(descriptor.entry).wrapping_add(skipped);
-        let waits = self.launch.checks.then(|| Waits::new(context.vector_count()));
+        let waits = self.launch.checks.then(|| Waits::new(context.family, context.vector_count()));
         Wave { index, state: State::Running, next, current: next, copies: fillings.iter().map(start).collect(), waits }
     }
 

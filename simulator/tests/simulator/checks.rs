@@ -127,6 +127,18 @@ fn a_load_used_before_its_wait_names_both_instructions() {
 }
 
 #[test]
+fn a_full_counter_holds_the_wave_until_its_oldest_load_is_done() {
+    for (chip, load, capacity) in [
+        ("gfx942", "global_load_dword v#, v1, s[4:5]", 63),
+        ("gfx942", "ds_bpermute_b32 v#, v1, v0", 15),
+        ("gfx1100", "ds_bpermute_b32 v#, v1, v0", 63),
+    ] {
+        let body = format!("{}; .rept @; {}; .endr; v_mov_b32 v4, v2", load.replace('#', "2"), load.replace('#', "3"));
+        finds(chip, &body, [&(capacity - 1).to_string(), &capacity.to_string()], ErrorKind::MissingWait, &[]);
+    }
+}
+
+#[test]
 fn scalar_loads_return_in_any_order() {
     let body = "s_load_dword s6, s[4:5], 0; s_load_dword s7, s[4:5], 4; s_waitcnt lgkmcnt(@); s_mov_b32 s8, s6";
     finds("gfx942", body, ["1", "0"], ErrorKind::MissingWait, &["s_load_dword s6"]);
