@@ -35,6 +35,13 @@ fn row_kernels_stay_in_registers_and_use_wide_loads_and_dpp() {
 }
 
 #[test]
+fn a_program_prefetches_only_the_rows_that_a_later_one_will_reduce_and_store() {
+    let prefetches = |kernel| assembly(kernel, "sm_90", &[]).matches("prefetch.global").count();
+    // `rms_norm` also loads weights, which all programs share.
+    assert_eq!(["softmax", "rms_norm", "row_cumsum", "row_sum", "full_sum"].map(prefetches), [1, 1, 1, 0, 0]);
+}
+
+#[test]
 fn a_float_atomic_is_native_only_where_that_is_safe_or_asked_for() {
     for (chip, is_safe) in [
         ("gfx908", false),

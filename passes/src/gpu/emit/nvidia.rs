@@ -119,15 +119,16 @@ impl Emitter<'_> {
     fn access(&mut self, address: &Address, assembly: &mut Assembly) -> [String; 4] {
         let guard = address.mask.as_ref().map_or(String::new(), |mask| format!("@{} ", assembly.input(mask)));
         let place = format!("[{} + {}]", assembly.input(&self.undisplaced(address)), address.global.displacement);
-        let priority = match address.global.eviction {
+        let (in_l1, priority) = match address.global.eviction {
             _ if address.global.volatile => return [guard, "volatile.global".to_owned(), place, String::new()],
             Eviction::Normal => return [guard, "global".to_owned(), place, String::new()],
-            Eviction::First => "evict_first",
-            Eviction::Last => "evict_last",
+            Eviction::First => (".L1::evict_first", "evict_first"),
+            // Rows that are held in the L1 would push out what all programs share.
+            Eviction::Last => ("", "evict_last"),
         };
         let create = format!("asm \"createpolicy.fractional.L2::{priority}.b64 $0, 1.0;\", \"=l\"");
         let policy = self.out.invoke("i64", &create, &[], PURE);
-        [guard, format!("global.L1::{priority}.L2::cache_hint"), place, format!(", {}", assembly.input(&policy))]
+        [guard, format!("global{in_l1}.L2::cache_hint"), place, format!(", {}", assembly.input(&policy))]
     }
 
     pub(super) fn nvidia_load(&mut self, address: &Address, other: Typed, bytes: u32) -> Typed {
