@@ -3,7 +3,8 @@
 use super::layout::{MAX_BITS, Workgroup, index_bits};
 use crate::error::{Error, ErrorKind, Result};
 use crate::target::Chip;
-use crate::tile::{Element, Kernel, OpKind};
+use crate::tile::{Element, Kernel, Op, OpKind};
+use std::collections::HashSet;
 
 /// A thread holds at most 2 to this power of one tile's elements.
 const MAX_REGISTER_BITS: usize = 7;
@@ -11,8 +12,11 @@ const MAX_REGISTER_BITS: usize = 7;
 const PIECE_REGISTER_BITS: usize = 5;
 /// Smaller pieces keep a long kernel to about this many instructions, so that no compile takes minutes.
 const INSTRUCTION_BUDGET: usize = 40_000;
+/// What an assert in a combiner counts for. It is a branch and a call, and LLVM's time grows with their square.
+const INNER_ASSERT_COST: usize = 1000;
 
 /// What the choices here rest on.
+#[derive(Default)]
 pub struct Sizes {
     /// For each op, the index bits of its largest tile and the ops that it runs for each element.
     ops: Vec<(usize, usize)>,
@@ -21,17 +25,32 @@ pub struct Sizes {
     carried: usize,
     /// The most bytes that one load or store moves.
     moved_bytes: u32,
-    /// How many loads move that much.
+    /// How many loads move that much before the first reduction or scan, and so are in flight together.
     largest_loads: u32,
-    /// Whether a loop or a scan takes many steps across lanes, for which each thread pays.
-    many_steps: bool,
+    /// Whether there is a loop, whose steps across lanes each thread pays for on every trip.
+    loops: bool,
+    /// Whether one loop loads a buffer that an earlier one did.
+    passes_twice: bool,
+}
+
+fn inner_cost(op: &Op) -> usize {
+    if matches!(op.kind, OpKind::Assert { .. }) { INNER_ASSERT_COST } else { 1 }
+}
+
+fn passes_twice(kernel: &Kernel) -> bool {
+    let mut earlier = HashSet::new();
+    kernel.body.ops.iter().any(|op| {
+        let OpKind::For { body, .. } = &op.kind else { return false };
+        let loads = body.ops.iter().filter(|op| matches!(op.kind, OpKind::Load { .. }));
+        let buffers: HashSet<_> = loads.filter_map(|load| load.kind.access()?.buffer).collect();
+        buffers.into_iter().any(|buffer| !earlier.insert(buffer))
+    })
 }
 
 impl Sizes {
     pub fn new(kernel: &Kernel) -> Result<Self> {
-        let mut sizes =
-            Self { ops: Vec::new(), largest: 0, carried: 0, moved_bytes: 0, largest_loads: 0, many_steps: false };
-        let mut too_large = None;
+        let mut sizes = Self { passes_twice: passes_twice(kernel), ..Self::default() };
+        let (mut too_large, mut has_combined) = (None, false);
         kernel.body.walk(&mut |op| {
             let values = op.kind.operands().into_iter().chain(op.results.iter().copied());
             let bits = values.map(|value| index_bits(&kernel.type_of(value).shape)).max().unwrap_or(0);
@@ -39,13 +58,15 @@ impl Sizes {
             match &op.kind {
                 OpKind::If { .. } => {}
                 OpKind::For { .. } | OpKind::While { .. } => {
-                    (sizes.carried, sizes.many_steps) = (sizes.carried.max(bits), true)
+                    (sizes.carried, sizes.loops) = (sizes.carried.max(bits), true)
                 }
-                OpKind::Load { .. } => sizes.note_access(kernel.type_of(op.results[0]).element, bits, 1),
+                OpKind::Load { .. } => {
+                    sizes.note_access(kernel.type_of(op.results[0]).element, bits, (!has_combined).into())
+                }
                 OpKind::Store { value, .. } => sizes.note_access(kernel.type_of(*value).element, bits, 0),
-                kind => kind.blocks().iter().for_each(|block| block.walk(&mut |_| inner += 1)),
+                kind => kind.blocks().iter().for_each(|block| block.walk(&mut |op| inner += inner_cost(op))),
             }
-            sizes.many_steps |= matches!(op.kind, OpKind::Scan { .. });
+            has_combined |= matches!(op.kind, OpKind::Reduce { .. } | OpKind::Scan { .. });
             sizes.ops.push((bits, 1 + inner));
             sizes.largest = sizes.largest.max(bits);
             too_large = too_large.or((bits > MAX_BITS).then_some(&op.origin));
@@ -78,10 +99,12 @@ impl Sizes {
     fn suited_threads(&self) -> u32 {
         let (elements, bytes) = (1 << self.largest, self.moved_bytes);
         let for_loads =
-            (bytes * self.largest_loads.clamp(1, 2) / 32).min(if self.many_steps { 256 } else { 512 }).max(bytes / 128);
+            (bytes * self.largest_loads.clamp(1, 2) / 32).min(if self.loops { 256 } else { 512 }).max(bytes / 128);
         let for_small_tiles = (elements / 8).min(128);
         let for_registers = ((1 << self.carried) / 8).min(512).max(elements / 64);
-        for_loads.max(for_small_tiles).max(for_registers)
+        // The larger the workgroups, the fewer rows must stay in the cache until their second pass.
+        let for_cache = if self.passes_twice { (bytes / 8).min(512).max(bytes / 16) } else { 0 };
+        for_loads.max(for_small_tiles).max(for_registers).max(for_cache)
     }
 
     /// The workgroup that tiles are laid out over. If it is larger than `real`, each real wave plays several of its
