@@ -1,6 +1,7 @@
 //! Safe wrappers over the parts of LLVM's C API that turn IR into machine code.
 
 mod lld;
+mod zeros;
 
 pub use lld::link_shared_object;
 
@@ -288,19 +289,24 @@ impl Function<'_> {
     }
 
     pub fn instruction_count(self) -> usize {
-        let mut count = 0;
+        self.instructions().len()
+    }
+
+    fn instructions(self) -> Vec<LLVMValueRef> {
+        let mut all = Vec::new();
         // SAFETY: each list is walked until its null end.
         unsafe {
             let mut block = LLVMGetFirstBasicBlock(self.value);
             while !block.is_null() {
                 let mut instruction = LLVMGetFirstInstruction(block);
                 while !instruction.is_null() {
-                    (count, instruction) = (count + 1, LLVMGetNextInstruction(instruction));
+                    all.push(instruction);
+                    instruction = LLVMGetNextInstruction(instruction);
                 }
                 block = LLVMGetNextBasicBlock(block);
             }
         }
-        count
+        all
     }
 
     /// Has the next `always-inline` pass inline it, or not. A function that must not be inlined stays so.
