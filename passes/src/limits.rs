@@ -20,7 +20,7 @@ pub const NESTING: usize = 1024;
 /// Triton's own limit.
 pub const TILE_ELEMENTS: u64 = 1 << 20;
 pub const TILE_RANK: usize = 32;
-/// In a kernel whose calls are inlined.
+/// In a file, and in a kernel whose calls are inlined.
 pub const OPERATIONS: u64 = 1_000_000;
 
 fn past(message: String) -> Error {
@@ -53,15 +53,21 @@ pub fn check_module(module: OperationRef<'_, '_>) -> Result<()> {
 fn check_tile(whole: Type<'_>) -> Result<()> {
     let tile = tt::descriptor_block(whole).or_else(|| tt::pointee(whole)).unwrap_or(whole);
     let Ok(tile) = RankedTensorType::try_from(tile) else { return Ok(()) };
-    if tile.rank() > TILE_RANK {
-        return Err(past(format!("a tile of rank {} is past the rank limit of {TILE_RANK}", tile.rank())));
-    }
-    let extents = (0..tile.rank()).filter_map(|axis| match tile.dim_size(axis) {
-        Ok(DimSize::Static(extent)) => Some(extent),
-        _ => None,
+    let extents = (0..tile.rank()).map(|axis| match tile.dim_size(axis) {
+        Ok(DimSize::Static(extent)) => extent,
+        _ => 1,
     });
-    if extents.fold(1, u64::saturating_mul) > TILE_ELEMENTS {
-        return Err(past(format!("{tile} is past the tile size limit of {TILE_ELEMENTS} elements")));
+    check_extents(extents).map_err(past)
+}
+
+fn check_extents(extents: impl Iterator<Item = u64> + Clone) -> Result<(), String> {
+    let rank = extents.clone().count();
+    if rank > TILE_RANK {
+        return Err(format!("a tile of rank {rank} is past the rank limit of {TILE_RANK}"));
+    }
+    if extents.clone().fold(1, u64::saturating_mul) > TILE_ELEMENTS {
+        let shape = extents.map(|extent| extent.to_string()).collect::<Vec<_>>().join("x");
+        return Err(format!("a tile of shape {shape} is past the tile size limit of {TILE_ELEMENTS} elements"));
     }
     Ok(())
 }
