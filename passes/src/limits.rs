@@ -1,6 +1,7 @@
 //! The stated limits on input. Each is far above real use, and is checked before the work that it bounds.
 
 mod text;
+mod work;
 
 use std::collections::HashMap;
 
@@ -25,6 +26,14 @@ pub const OPERATIONS: u64 = 1_000_000;
 
 fn past(message: String) -> Error {
     Error::new(ErrorKind::Limit, message)
+}
+
+fn too_deep() -> String {
+    format!("regions and calls are past the nesting limit of {NESTING}")
+}
+
+fn too_many_inlined() -> String {
+    format!("with calls inlined, this is past the limit of {OPERATIONS} operations")
 }
 
 pub(crate) fn check_size(name: &str, bytes: usize) -> Result<()> {
@@ -89,7 +98,7 @@ struct Calls<'c, 'a> {
 impl<'c, 'a> Calls<'c, 'a> {
     fn measure(&mut self, operation: OperationRef<'c, 'a>, depth: usize) -> Result<Extent> {
         let located = |error: Error| error.at(&origin(operation.location()));
-        let too_deep = || located(past(format!("regions and calls are past the nesting limit of {NESTING}")));
+        let too_deep = || located(past(too_deep()));
         if depth > NESTING {
             return Err(too_deep());
         }
@@ -107,9 +116,7 @@ impl<'c, 'a> Calls<'c, 'a> {
             return Err(too_deep());
         }
         if whole.operations > OPERATIONS && depth > 0 {
-            return Err(located(past(format!(
-                "with calls inlined, this is past the limit of {OPERATIONS} operations"
-            ))));
+            return Err(located(past(too_many_inlined())));
         }
         Ok(whole)
     }

@@ -49,7 +49,7 @@ fn errors_are_typed_and_located() {
         "tt.func @k(%x: f32) {\n  %0 = tt.splat %x : f32 -> tensor<4194304xf32> loc(\"k.py\":9:2)\n  tt.return\n}";
     let error = red_opt::compile("k.ttir", huge, &Options::new("gfx942")).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Limit);
-    assert_eq!(error.origin().input.as_ref().unwrap().to_string(), "k.ttir:2:29");
+    assert_eq!(error.origin().input.as_ref().unwrap().to_string(), "k.ttir:2:8");
     assert_eq!(error.origin().python.as_ref().unwrap().to_string(), "k.py:9:2");
 
     let mut three_warps = Options::new("gfx942");

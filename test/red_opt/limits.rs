@@ -64,16 +64,24 @@ fn tile_size_and_rank() {
         |shape: &str| format!("tt.func @k(%x: f32) {{\n%0 = tt.splat %x : f32 -> tensor<{shape}f32>\ntt.return\n}}");
     capped(&[], splat("1024x1024x")).text();
     capped(&[], splat("2048x1024x"))
-        .assert_fails(1, ":2:27: error: a tile of shape 2048x1024 is past the tile size limit");
-    capped(&[], splat("2048 x 1024 x")).assert_fails(1, ":2:6: error: a tile of shape 2048x1024 is past");
+        .assert_fails(1, ":2:6: error: a tile of shape 2048x1024 is past the tile size limit");
     capped(&[], splat("4294967296x4294967296x")).assert_fails(1, "tile size limit of 1048576 elements");
     capped(&[], splat(&"1x".repeat(33))).assert_fails(1, "rank limit of 32");
 }
 
 /// The first line does not parse, so a refusal by name came before the parser ran.
 #[test]
-fn tiles_and_ops_are_counted_before_parsing() {
-    capped(&[], "?\ntensor<2097152xf32>").assert_fails(1, ":2:1: error: a tile of shape 2097152 is past");
+fn a_large_file_is_counted_before_parsing() {
+    let large = |text: &str| capped(&[], format!("?{}\n{text}", " ".repeat(1 << 20)));
+    large("tensor<2097152xf32>").assert_fails(1, ":2:1: error: a tile of shape 2097152 is past");
+    large(&calls(60, 2)).assert_fails(1, "with calls inlined, this is past the limit");
+    large(&calls(600, 1)).assert_fails(1, "nesting limit of 1024");
+    let generic = |level: usize| {
+        let calls = format!("\"tt.call\"() <{{callee = @f{}}}> : () -> ()\n", level + 1).repeat(2);
+        format!("\"tt.func\"() <{{sym_name = \"f{level}\"}}> ({{\n{calls}}}) : () -> ()\n")
+    };
+    large(&(0..60).map(generic).collect::<String>()).assert_fails(1, "with calls inlined, this is past the limit");
+    large(&calls(500, 1)).assert_fails(1, "<stdin>:1:1: error");
     for op in ["%a.b=tt.x{tt.y=1}loc(\"a.py\")\n", "\"tt.x\"() : () -> !tt.y\n"] {
         let ops = |count: usize| format!("?\n{}", op.repeat(count));
         capped(&[], ops(1_000_000)).assert_fails(1, "<stdin>:1:1: error");

@@ -43,6 +43,7 @@ fn main() -> ExitCode {
 
 /// Leaves the text in `source`, so that a later error can show its line.
 fn load(options: &Options, source: &mut Option<Source>) -> Result<Program> {
+    options.grid.clone()?;
     if let Some(ready) = Ready::load(options)? {
         return Ok(Program::Ready(ready));
     }

@@ -1,14 +1,16 @@
-//! Bounds what MLIR's recursive parser and printer will meet, by one pass over the text. Parsing a large file takes
-//! seconds, so tiles and ops are counted here too.
+//! Bounds what MLIR's recursive parser and printer will meet, by one pass over the text.
 //!
 //! An alias counts as the text that it stands for: a few lines that each name the one before twice would otherwise
 //! make a type too large to print.
 
 use std::collections::HashMap;
 
-use super::{FILE_BYTES, NESTING, OPERATIONS, check_extents};
+use super::work::Work;
+use super::{FILE_BYTES, NESTING};
 
 const RESULT_DIGITS: usize = 4;
+/// A smaller file parses within a fraction of a second.
+const LARGE_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Copy, Default)]
 struct Expansion {
@@ -21,13 +23,17 @@ pub(crate) fn check_text(text: &[u8]) -> Result<(), (usize, String)> {
     let mut aliases: HashMap<&[u8], Expansion> = HashMap::new();
     let mut defining: Option<(&[u8], Expansion)> = None;
     let mut open: Vec<u8> = Vec::new();
-    let (mut signs, mut operations) = (0, 0);
+    let mut work = (text.len() >= LARGE_BYTES).then(Work::default);
+    let mut signs = 0;
     let mut next = 0;
     while let Some(&byte) = text.get(next) {
         let start = next;
         let rest = &text[start..];
         next += token_length(rest);
         let token = &text[start..next];
+        if let Some(work) = &mut work {
+            work.count(start, token, &text[next..]).map_err(|message| (start, message))?;
+        }
         let mut inner = Expansion::default();
         match byte {
             b'(' | b'[' | b'{' | b'<' => open.push(byte),
@@ -44,11 +50,7 @@ pub(crate) fn check_text(text: &[u8]) -> Result<(), (usize, String)> {
             b'\n' if open.is_empty() && defining.is_some_and(|(_, expansion)| expansion.depth > 0) => {
                 aliases.extend(defining.take());
             }
-            b't' if token == b"tensor" => check_tensor(rest).map_err(|message| (start, message))?,
-            _ => operations += u64::from(names_an_op(token, &text[next..])),
-        }
-        if operations > OPERATIONS {
-            return Err((start, format!("the file is past the limit of {OPERATIONS} operations")));
+            _ => {}
         }
         // An affine expression nests once for each sign in a row.
         signs = if token == b"-" || token.trim_ascii().is_empty() { signs + usize::from(byte == b'-') } else { 0 };
@@ -67,26 +69,7 @@ pub(crate) fn check_text(text: &[u8]) -> Result<(), (usize, String)> {
             }
         }
     }
-    Ok(())
-}
-
-/// `rest` starts with the word `tensor`.
-fn check_tensor(rest: &[u8]) -> Result<(), String> {
-    let Some(shape) = rest.strip_prefix(b"tensor<") else { return Ok(()) };
-    let length = shape.iter().take_while(|byte| matches!(byte, b'0'..=b'9' | b'x')).count();
-    let number = |digits: &[u8]| {
-        digits.iter().fold(0_u64, |value, digit| value.saturating_mul(10).saturating_add((digit - b'0').into()))
-    };
-    check_extents(shape[..length].split(|&byte| byte == b'x').filter(|digits| !digits.is_empty()).map(number))
-}
-
-/// An op's name has a dot. So may an attribute's, but `=` follows that, and a string's, but no `(` follows that.
-fn names_an_op(token: &[u8], after: &[u8]) -> bool {
-    match token[0] {
-        b'a'..=b'z' => token.contains(&b'.') && !after.trim_ascii_start().starts_with(b"="),
-        b'"' => token.contains(&b'.') && after.starts_with(b"("),
-        _ => false,
-    }
+    work.map_or(Ok(()), |work| work.check_calls())
 }
 
 /// The length of a string, comment, arrow or name, and otherwise 1.
@@ -107,7 +90,7 @@ fn token_length(rest: &[u8]) -> usize {
         [b'/', b'/', ..] => until(2, &mut |byte| matches!(byte, b'\n' | b'\r')),
         [b'-', b'>', ..] | [b'<', b'=', ..] => 2,
         [b'#' | b'!', ..] => until(1, &mut |byte| !continues_name(byte) && byte != b'-'),
-        [b'%' | b'@' | b'^' | b'a'..=b'z', ..] => until(1, &mut |byte| !continues_name(byte)),
+        [b'%' | b'@' | b'^' | b'_' | b'a'..=b'z' | b'A'..=b'Z', ..] => until(1, &mut |byte| !continues_name(byte)),
         _ => 1,
     }
 }

@@ -1,0 +1,113 @@
+//! Counts a large file's tiles, ops and calls from its tokens, since parsing it would take seconds.
+//!
+//! A kernel's size and depth are lower bounds here. The check on the IR is exact, and can name the Python line.
+
+use std::collections::HashMap;
+
+use super::{NESTING, OPERATIONS, check_extents, too_deep, too_many_inlined};
+
+#[derive(Default)]
+pub(super) struct Work<'a> {
+    operations: u64,
+    functions: Vec<Function<'a>>,
+    /// The last word that may name an attribute.
+    key: &'a [u8],
+    is_in_call: bool,
+}
+
+#[derive(Default)]
+struct Function<'a> {
+    offset: usize,
+    name: Option<&'a [u8]>,
+    operations: u64,
+    callees: Vec<&'a [u8]>,
+}
+
+/// The ops of a function with its calls inlined, and how deep those go.
+type Extent = (u64, usize);
+
+impl<'a> Work<'a> {
+    pub fn count(&mut self, offset: usize, token: &'a [u8], after: &[u8]) -> Result<(), String> {
+        let unquoted = token.strip_prefix(b"\"").and_then(|text| text.strip_suffix(b"\"")).unwrap_or(token);
+        if names_an_op(token, after) {
+            return self.count_op(offset, unquoted);
+        }
+        match (token, self.functions.last_mut()) {
+            (b"tensor", _) => return check_tensor(after),
+            ([b'a'..=b'z', ..], _) => self.key = token,
+            ([b'"', ..], Some(function)) if self.key == b"sym_name" => _ = function.name.get_or_insert(unquoted),
+            ([b'@', name @ ..], Some(function)) if self.is_in_call => function.callees.push(name),
+            ([b'@', name @ ..], Some(function)) if function.operations == 1 => _ = function.name.get_or_insert(name),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn count_op(&mut self, offset: usize, name: &[u8]) -> Result<(), String> {
+        if matches!(name, b"tt.func" | b"func.func") {
+            self.functions.push(Function { offset, ..Function::default() });
+        }
+        if let Some(function) = self.functions.last_mut() {
+            function.operations += 1;
+        }
+        (self.operations, self.is_in_call) = (self.operations + 1, matches!(name, b"tt.call" | b"func.call"));
+        if self.operations > OPERATIONS {
+            return Err(format!("the file is past the limit of {OPERATIONS} operations"));
+        }
+        Ok(())
+    }
+
+    /// An error holds the offset in the text, and the message.
+    pub fn check_calls(&self) -> Result<(), (usize, String)> {
+        let functions = self.functions.iter().enumerate();
+        let numbers = functions.filter_map(|(number, function)| Some((function.name?, number))).collect();
+        let mut measured = vec![None; self.functions.len()];
+        (0..self.functions.len()).try_for_each(|number| self.measure(number, 0, &numbers, &mut measured).map(drop))
+    }
+
+    fn measure(
+        &self,
+        number: usize,
+        above: usize,
+        numbers: &HashMap<&[u8], usize>,
+        measured: &mut [Option<Extent>],
+    ) -> Result<Extent, (usize, String)> {
+        let function = &self.functions[number];
+        if let Some(extent) = measured[number] {
+            return Ok(extent);
+        } else if above > NESTING {
+            return Err((function.offset, too_deep()));
+        }
+        // A function that calls itself is refused later.
+        measured[number] = Some((0, 0));
+        let (mut operations, mut depth) = (function.operations, 0);
+        for &callee in function.callees.iter().filter_map(|name| numbers.get(name)) {
+            // The call is one level, and the function another.
+            let inner = self.measure(callee, above + 2, numbers, measured)?;
+            (operations, depth) = (operations + inner.0, depth.max(inner.1 + 2));
+        }
+        if depth > NESTING || operations > OPERATIONS {
+            return Err((function.offset, if depth > NESTING { too_deep() } else { too_many_inlined() }));
+        }
+        Ok(*measured[number].insert((operations, depth)))
+    }
+}
+
+/// `after` follows the word `tensor`.
+fn check_tensor(after: &[u8]) -> Result<(), String> {
+    let Some(shape) = after.strip_prefix(b"<") else { return Ok(()) };
+    let length = shape.iter().take_while(|byte| matches!(byte, b'0'..=b'9' | b'x')).count();
+    let number = |digits: &[u8]| {
+        digits.iter().fold(0_u64, |value, digit| value.saturating_mul(10).saturating_add((digit - b'0').into()))
+    };
+    check_extents(shape[..length].split(|&byte| byte == b'x').filter(|digits| !digits.is_empty()).map(number))
+}
+
+/// An op's name has a dot. So may an attribute's, but `=` follows that, and a string, but no `(` follows that.
+fn names_an_op(token: &[u8], after: &[u8]) -> bool {
+    match token[0] {
+        b'a'..=b'z' => token.contains(&b'.') && !after.trim_ascii_start().starts_with(b"="),
+        b'"' => token.contains(&b'.') && after.starts_with(b"("),
+        _ => false,
+    }
+}
