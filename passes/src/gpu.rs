@@ -17,12 +17,15 @@ mod merge;
 mod pieces;
 mod plan;
 mod sources;
+mod streams;
 mod warps;
 
 use crate::error::{Error, Result};
 use crate::llvm::{Module, Output, link_shared_object};
-use crate::target::{Gpu, Target, Vendor};
+use crate::target::{Chip, Gpu, Target, Vendor};
 use crate::tile::Kernel;
+use lane::Program;
+use layout::Workgroup;
 use std::collections::HashSet;
 
 /// The lowering has done most of what a full pipeline would, so this one only tidies up.
@@ -72,19 +75,25 @@ pub fn compile(kernel: &Kernel, options: &Options) -> Result<Compiled> {
     compile_for(kernel, gpu, options).map_err(|error| error.at(&kernel.origin))
 }
 
-fn compile_for(kernel: &Kernel, gpu: Gpu, options: &Options) -> Result<Compiled> {
-    let (chip, sizes) = (&gpu.chip, warps::Sizes::new(kernel)?);
-    let real = sizes.workgroup(chip, options.num_warps)?;
-    let played = sizes.played(real);
+fn lane_program(kernel: &Kernel, chip: &Chip, [real, played]: [Workgroup; 2], options: &Options) -> Result<Program> {
     let mut kernel = kernel.clone();
     if !options.deterministic {
         accumulate::regroup_loops(&mut kernel, played.thread_bits().into());
     }
     merge::merge_reductions(&mut kernel);
+    let streams = streams::Streams::new(&kernel, chip);
     let prefetches =
         if chip.prefetches { ahead::add_prefetches(&mut kernel, real.threads() + 1) } else { HashSet::new() };
-    let (kernel, analysis) = (&kernel, access::Analysis::new(&kernel, prefetches));
-    let mut program = lower::lower(&analysis, chip, played, options.deterministic)?;
+    lower::lower(&access::Analysis::new(&kernel, prefetches, streams), chip, played, options.deterministic)
+}
+
+fn compile_for(kernel: &Kernel, gpu: Gpu, options: &Options) -> Result<Compiled> {
+    let (chip, sizes) = (&gpu.chip, warps::Sizes::new(kernel, options.deterministic)?);
+    let real = sizes.workgroup(chip, options.num_warps)?;
+    let mut program = lane_program(kernel, chip, [real, sizes.played(real)], options)?;
+    while let Some(played) = sizes.played_for_branches(chip, &program) {
+        program = lane_program(kernel, chip, [real, played], options)?;
+    }
     barriers::place(&mut program);
     idle::retire_idle_waves(&mut program);
     pieces::serialize(&mut program, real, chip)?;

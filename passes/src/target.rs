@@ -41,6 +41,8 @@ pub struct Chip {
     pub approximates_division: bool,
     /// Whether it has an instruction that only brings memory into the cache.
     pub prefetches: bool,
+    /// The least and most that a launch may read for it to gain by sparing the cache, where that was measured.
+    pub streamed_bytes: Option<[u64; 2]>,
     /// Whether the first arguments can arrive in scalar registers.
     pub preloads_arguments: bool,
     /// What LLVM must do differently from its defaults for the chip.
@@ -91,6 +93,7 @@ const CDNA1: Chip = Chip {
     fast_f64: true,
     approximates_division: false,
     prefetches: false,
+    streamed_bytes: None,
     preloads_arguments: false,
     llvm_features: "",
     has_features: true,
@@ -132,6 +135,7 @@ const fn nvidia(name: &'static str, capability: u32, ptx: u32) -> Chip {
         fast_f64: false,
         approximates_division: true,
         prefetches: true,
+        streamed_bytes: None,
         preloads_arguments: false,
         llvm_features: "",
         has_features: false,
@@ -159,7 +163,8 @@ pub const CHIPS: &[Chip] = &[
     nvidia("sm_87", 87, 78),
     nvidia("sm_88", 88, 90),
     nvidia("sm_89", 89, 78),
-    nvidia("sm_90", 90, 78),
+    // The gain starts at the size of the L2. This is twice that, since a mask may leave half of each tile unread.
+    Chip { streamed_bytes: Some([96 << 20, 384 << 20]), ..nvidia("sm_90", 90, 78) },
     nvidia("sm_100", 100, 86),
     nvidia("sm_101", 101, 86),
     nvidia("sm_103", 103, 88),

@@ -42,6 +42,16 @@ fn a_program_prefetches_only_the_rows_that_a_later_one_will_reduce_and_store() {
 }
 
 #[test]
+fn only_an_input_that_is_read_once_and_reduced_may_pass_the_cache_by() {
+    let streams = |kernel, chip| assembly(kernel, chip, &[]).contains("evict_normal");
+    let kernels = ["row_sum", "dot_product", "softmax", "rms_norm", "row_argmax"];
+    assert_eq!(kernels.map(|kernel| streams(kernel, "sm_90")), [true, true, false, false, false]);
+    assert!(!streams("row_sum", "sm_80"));
+    let shared_rows = fs::read_to_string("bench/kernels/row_sum.ttir").unwrap().replace("arith.muli", "arith.remsi");
+    assert!(!compiled(&shared_rows, &["--target", "sm_90", "--emit", "ptx"]).contains("evict_normal"));
+}
+
+#[test]
 fn a_float_atomic_is_native_only_where_that_is_safe_or_asked_for() {
     for (chip, is_safe) in [
         ("gfx908", false),

@@ -2,6 +2,7 @@
 
 use super::facts::Facts;
 use super::sources::Sources;
+use super::streams::Streams;
 use crate::tile::{Access, Binary, Cast, Element, Eviction, IntPredicate, Kernel, Op, OpKind, ScalarOp, Value};
 use std::collections::HashSet;
 
@@ -15,6 +16,7 @@ pub struct Analysis<'a> {
     pub facts: Facts,
     /// The results of the loads that only warm the cache.
     pub prefetches: HashSet<Value>,
+    pub streams: Streams,
     /// Whether the kernel loads a buffer twice, and asks to keep it in the cache in between.
     pub keeps_input_cached: bool,
 }
@@ -42,7 +44,7 @@ pub struct Tiling {
 }
 
 impl<'a> Analysis<'a> {
-    pub fn new(kernel: &'a Kernel, prefetches: HashSet<Value>) -> Self {
+    pub fn new(kernel: &'a Kernel, prefetches: HashSet<Value>, streams: Streams) -> Self {
         let (sources, mut kept, mut keeps_input_cached) = (Sources::new(kernel), HashSet::new(), false);
         kernel.body.walk(&mut |op| {
             if let OpKind::Load { access, .. } = &op.kind
@@ -52,7 +54,7 @@ impl<'a> Analysis<'a> {
                 kept.extend((access.eviction == Eviction::Last).then_some(access.buffer));
             }
         });
-        Self { kernel, facts: Facts::new(kernel, &sources), sources, prefetches, keeps_input_cached }
+        Self { kernel, facts: Facts::new(kernel, &sources), sources, prefetches, streams, keeps_input_cached }
     }
 
     /// The type of the elements that a load, store or atomic moves.

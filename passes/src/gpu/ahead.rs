@@ -7,7 +7,7 @@ mod copier;
 mod programs;
 mod trips;
 
-use crate::tile::{Kernel, Type, Value};
+use crate::tile::{Kernel, Value};
 use std::collections::HashSet;
 
 /// Gives the results of the loads that it added. They are prefetches, and nothing uses them.
@@ -17,8 +17,4 @@ pub fn add_prefetches(kernel: &mut Kernel, threads: u32) -> HashSet<Value> {
     trips::prefetch(kernel, &mut body, threads.into(), &mut prefetches);
     kernel.body = body;
     prefetches
-}
-
-fn bytes(ty: &Type) -> u64 {
-    ty.count() * u64::from(ty.element.bytes())
 }

@@ -131,6 +131,8 @@ pub struct Global {
     /// Set inside a combiner or a map, where no `Touch` announces it.
     pub per_element: bool,
     pub eviction: Eviction,
+    /// In a grid of at least the first number of programs, and under the second, it is the first to be evicted.
+    pub streamed: Option<[u64; 2]>,
 }
 
 pub const ADDRESS_OPERANDS: usize = 4;

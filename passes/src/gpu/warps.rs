@@ -1,9 +1,10 @@
 //! Chooses how many waves run a program, and how many they stand in for.
 
+use super::lane::{Kind, Program, walk};
 use super::layout::{MAX_BITS, Workgroup, index_bits};
 use crate::error::{Error, ErrorKind, Result};
 use crate::target::Chip;
-use crate::tile::{Element, Kernel, Op, OpKind};
+use crate::tile::{Element, Kernel, OpKind};
 use std::collections::HashSet;
 
 /// A thread holds at most 2 to this power of one tile's elements.
@@ -12,8 +13,8 @@ const MAX_REGISTER_BITS: usize = 7;
 const PIECE_REGISTER_BITS: usize = 5;
 /// Smaller pieces keep a long kernel to about this many instructions, so that no compile takes minutes.
 const INSTRUCTION_BUDGET: usize = 40_000;
-/// What an assert in a combiner counts for. It is a branch and a call, and LLVM's time grows with their square.
-const INNER_ASSERT_COST: usize = 1000;
+/// The time that LLVM takes on AMD code leaps where its branches, times a thread's elements, reach this.
+const BRANCH_BUDGET: usize = 1 << 14;
 
 /// What the choices here rest on.
 #[derive(Default)]
@@ -27,14 +28,10 @@ pub struct Sizes {
     moved_bytes: u32,
     /// How many loads move that much before the first reduction or scan, and so are in flight together.
     largest_loads: u32,
-    /// Whether there is a loop, whose steps across lanes each thread pays for on every trip.
-    loops: bool,
+    /// Whether a loop, or a scan in the fixed order, takes many steps across lanes, for which each thread pays.
+    many_steps: bool,
     /// Whether one loop loads a buffer that an earlier one did.
     passes_twice: bool,
-}
-
-fn inner_cost(op: &Op) -> usize {
-    if matches!(op.kind, OpKind::Assert { .. }) { INNER_ASSERT_COST } else { 1 }
 }
 
 fn passes_twice(kernel: &Kernel) -> bool {
@@ -48,7 +45,7 @@ fn passes_twice(kernel: &Kernel) -> bool {
 }
 
 impl Sizes {
-    pub fn new(kernel: &Kernel) -> Result<Self> {
+    pub fn new(kernel: &Kernel, deterministic: bool) -> Result<Self> {
         let mut sizes = Self { passes_twice: passes_twice(kernel), ..Self::default() };
         let (mut too_large, mut has_combined) = (None, false);
         kernel.body.walk(&mut |op| {
@@ -58,14 +55,15 @@ impl Sizes {
             match &op.kind {
                 OpKind::If { .. } => {}
                 OpKind::For { .. } | OpKind::While { .. } => {
-                    (sizes.carried, sizes.loops) = (sizes.carried.max(bits), true)
+                    (sizes.carried, sizes.many_steps) = (sizes.carried.max(bits), true)
                 }
                 OpKind::Load { .. } => {
                     sizes.note_access(kernel.type_of(op.results[0]).element, bits, (!has_combined).into())
                 }
                 OpKind::Store { value, .. } => sizes.note_access(kernel.type_of(*value).element, bits, 0),
-                kind => kind.blocks().iter().for_each(|block| block.walk(&mut |op| inner += inner_cost(op))),
+                kind => kind.blocks().iter().for_each(|block| block.walk(&mut |_| inner += 1)),
             }
+            sizes.many_steps |= deterministic && matches!(op.kind, OpKind::Scan { .. });
             has_combined |= matches!(op.kind, OpKind::Reduce { .. } | OpKind::Scan { .. });
             sizes.ops.push((bits, 1 + inner));
             sizes.largest = sizes.largest.max(bits);
@@ -99,7 +97,7 @@ impl Sizes {
     fn suited_threads(&self) -> u32 {
         let (elements, bytes) = (1 << self.largest, self.moved_bytes);
         let for_loads =
-            (bytes * self.largest_loads.clamp(1, 2) / 32).min(if self.loops { 256 } else { 512 }).max(bytes / 128);
+            (bytes * self.largest_loads.clamp(1, 2) / 32).min(if self.many_steps { 256 } else { 512 }).max(bytes / 128);
         let for_small_tiles = (elements / 8).min(128);
         let for_registers = ((1 << self.carried) / 8).min(512).max(elements / 64);
         // The larger the workgroups, the fewer rows must stay in the cache until their second pass.
@@ -121,5 +119,23 @@ impl Sizes {
             played += 1;
         }
         Workgroup { wave_bits: played as u8 - real.lane_bits, ..real }
+    }
+
+    /// A larger workgroup to play, if `program` has too many branches for what each thread holds.
+    pub fn played_for_branches(&self, chip: &Chip, program: &Program) -> Option<Workgroup> {
+        let mut branches = 0;
+        walk(&program.body, &mut |inst| {
+            branches += usize::from(match &inst.kind {
+                Kind::Load(global) | Kind::Store(global) => {
+                    !global.windowed && program.constant(inst.operands[2]).is_none()
+                }
+                kind => matches!(kind, Kind::If(_)),
+            });
+        });
+        let played = program.workgroup;
+        let held_bits = self.largest.saturating_sub(played.thread_bits().into());
+        let more_bits = held_bits.saturating_sub(PIECE_REGISTER_BITS).max(1) as u8;
+        (chip.is_amd() && held_bits > 2 && branches << held_bits >= BRANCH_BUDGET)
+            .then_some(Workgroup { wave_bits: played.wave_bits + more_bits, ..played })
     }
 }

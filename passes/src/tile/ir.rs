@@ -256,6 +256,10 @@ impl Type {
     pub fn count(&self) -> u64 {
         self.shape.iter().map(|&extent| u64::from(extent)).product()
     }
+
+    pub fn bytes(&self) -> u64 {
+        self.count() * u64::from(self.element.bytes())
+    }
 }
 
 impl Kernel {

@@ -3,20 +3,19 @@
 //! A program that loads a tile, reduces it and stores a tile has no load in flight for most of its life. Programs
 //! start roughly in order along x, so an earlier one can have the tile on its way.
 
-use super::bytes;
 use super::copier::{Copier, Replacements};
 use crate::tile::{Binary, Block, Element, Kernel, Op, OpKind, Type, Value};
 use std::collections::HashSet;
 
 /// About what an H100 reads while one load is on its way. From 4 MiB on, lines leave the cache before their use.
-const BYTES_AHEAD: u64 = 2 << 20;
+const BYTES_AHEAD: u64 = 3 << 19;
 /// Programs that load less are bound by the rate at which they start.
 const MIN_BYTES: u64 = 1 << 10;
 
 /// Gives the results of the loads that it added.
 pub fn prefetch(kernel: &mut Kernel, body: &mut Block) -> Vec<Value> {
     let loads = own_loads(body);
-    let loaded: u64 = loads.iter().map(|load| bytes(kernel.type_of(load.results[0]))).sum();
+    let loaded: u64 = loads.iter().map(|load| kernel.type_of(load.results[0]).bytes()).sum();
     if !(MIN_BYTES..=BYTES_AHEAD).contains(&loaded) || !pauses(kernel, body, &loads) {
         return Vec::new();
     }

@@ -1,6 +1,5 @@
 //! Has a loop prefetch for a later trip.
 
-use super::bytes;
 use super::copier::{Copier, Replacements};
 use crate::tile::{Binary, Block, Kernel, OpKind, Value};
 use std::collections::HashSet;
@@ -46,7 +45,7 @@ fn lone_small_load(kernel: &Kernel, body: &Block, threads: u64) -> Option<usize>
     let mut accesses = body.ops.iter().enumerate().filter(|(_, op)| op.kind.access().is_some());
     let (Some((place, load)), None) = (accesses.next(), accesses.next()) else { return None };
     let OpKind::Load { access, .. } = &load.kind else { return None };
-    let is_small = (threads..=threads * MAX_BYTES_PER_THREAD).contains(&bytes(kernel.type_of(load.results[0])));
+    let is_small = (threads..=threads * MAX_BYTES_PER_THREAD).contains(&kernel.type_of(load.results[0]).bytes());
     (!access.volatile && is_small).then_some(place)
 }
 

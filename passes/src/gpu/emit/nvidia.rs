@@ -119,16 +119,32 @@ impl Emitter<'_> {
     fn access(&mut self, address: &Address, assembly: &mut Assembly) -> [String; 4] {
         let guard = address.mask.as_ref().map_or(String::new(), |mask| format!("@{} ", assembly.input(mask)));
         let place = format!("[{} + {}]", assembly.input(&self.undisplaced(address)), address.global.displacement);
-        let (in_l1, priority) = match address.global.eviction {
+        let (in_l1, policy) = match (address.global.eviction, address.global.streamed) {
             _ if address.global.volatile => return [guard, "volatile.global".to_owned(), place, String::new()],
-            Eviction::Normal => return [guard, "global".to_owned(), place, String::new()],
-            Eviction::First => (".L1::evict_first", "evict_first"),
+            (Eviction::Normal, None) => return [guard, "global".to_owned(), place, String::new()],
+            (Eviction::Normal, Some(programs)) => ("", self.streaming_policy(programs)),
+            (Eviction::First, _) => (".L1::evict_first", self.policy("evict_first")),
             // Rows that are held in the L1 would push out what all programs share.
-            Eviction::Last => ("", "evict_last"),
+            (Eviction::Last, _) => ("", self.policy("evict_last")),
         };
-        let create = format!("asm \"createpolicy.fractional.L2::{priority}.b64 $0, 1.0;\", \"=l\"");
-        let policy = self.out.invoke("i64", &create, &[], PURE);
         [guard, format!("global{in_l1}.L2::cache_hint"), place, format!(", {}", assembly.input(&policy))]
+    }
+
+    fn policy(&mut self, priority: &str) -> Typed {
+        let create = format!("asm \"createpolicy.fractional.L2::{priority}.b64 $0, 1.0;\", \"=l\"");
+        self.out.invoke("i64", &create, &[], PURE)
+    }
+
+    fn streaming_policy(&mut self, [least, most]: [u64; 2]) -> Typed {
+        // A product that wraps picks a worse hint at most.
+        let programs = (0..3).fold(Typed::int(1), |product, axis| {
+            let count = self.nvidia_id(&Pure::ProgramCount(axis));
+            self.out.op("i32", format_args!("mul {product}, {}", count.name))
+        });
+        let excess = self.out.op("i32", format_args!("sub {programs}, {least}"));
+        let pays = self.out.op("i1", format_args!("icmp ult {excess}, {}", most - least));
+        let [first, normal] = ["evict_first", "evict_normal"].map(|priority| self.policy(priority));
+        self.out.op("i64", format_args!("select {pays}, {first}, {normal}"))
     }
 
     pub(super) fn nvidia_load(&mut self, address: &Address, other: Typed, bytes: u32) -> Typed {

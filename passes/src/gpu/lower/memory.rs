@@ -60,8 +60,11 @@ impl Lowering<'_> {
         let pieces = self.pieces(&Request { access, layout, element, acts, skipped: 0, atomic: false, needs_mask })?;
         self.touch_global(op, access, layout);
         let (mut tile, mut loaded) = (others.clone(), HashMap::new());
+        let streams = &self.analysis.streams;
+        let fills_lines = element.bytes() << self.analysis.run(access, element).len() >= CACHE_LINE_BYTES;
+        let streamed = (streams.loads.contains(&op.results[0]) && fills_lines).then_some(streams.programs);
         for Piece { registers, global, address } in pieces {
-            let mut operands = address.to_vec();
+            let (mut operands, global) = (address.to_vec(), Global { streamed, ..global });
             operands.extend(registers.iter().map(|&at| self.b.resize(others[at], in_memory(element), Cast::ExtUI)));
             let values = loaded.entry((operands.clone(), global.displacement)).or_insert_with(|| {
                 self.b.emit(Kind::Load(global), operands, &vec![in_memory(element); registers.len()])
@@ -243,7 +246,7 @@ impl Lowering<'_> {
             };
             let &Access { buffer, volatile, eviction, .. } = access;
             let (displacement, per_element) = (if windowed { 0 } else { displacement }, self.per_element);
-            let global = Global { buffer, windowed, displacement, volatile, per_element, eviction };
+            let global = Global { buffer, windowed, displacement, volatile, per_element, eviction, streamed: None };
             let registers = (0..1 << vector.len()).map(|at| layout.register_of(index | place(at, &vector))).collect();
             pieces.push(Piece { registers, global, address });
         }
