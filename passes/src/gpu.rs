@@ -16,6 +16,7 @@ mod lower;
 mod merge;
 mod pieces;
 mod plan;
+mod revisits;
 mod sources;
 mod streams;
 mod warps;
@@ -81,6 +82,7 @@ fn lane_program(kernel: &Kernel, chip: &Chip, [real, played]: [Workgroup; 2], op
         accumulate::regroup_loops(&mut kernel, played.thread_bits().into());
     }
     merge::merge_reductions(&mut kernel);
+    revisits::keep_between_passes(&mut kernel);
     let streams = streams::Streams::new(&kernel, chip);
     let prefetches =
         if chip.prefetches { ahead::add_prefetches(&mut kernel, real.threads() + 1) } else { HashSet::new() };

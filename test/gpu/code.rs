@@ -52,6 +52,16 @@ fn only_an_input_that_is_read_once_and_reduced_may_pass_the_cache_by() {
 }
 
 #[test]
+fn a_row_that_is_read_twice_stays_in_the_cache_with_no_hint() {
+    let hinted = fs::read_to_string("bench/kernels/layer_norm_welford.ttir").unwrap();
+    let plain = hinted.replace(" evictionPolicy = evict_last", "").replace(" evictionPolicy = evict_first", "");
+    let ptx = |text: &str| compiled(text, &["--target", "sm_90", "--emit", "ptx"]);
+    assert!(!plain.contains("evict") && ptx(&plain) == ptx(&hinted));
+    let one_row_for_all = plain.replace("tt.get_program_id", "tt.get_num_programs");
+    assert!(!ptx(&one_row_for_all).contains("evict"));
+}
+
+#[test]
 fn a_float_atomic_is_native_only_where_that_is_safe_or_asked_for() {
     for (chip, is_safe) in [
         ("gfx908", false),

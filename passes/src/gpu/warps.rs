@@ -2,10 +2,10 @@
 
 use super::lane::{Kind, Program, walk};
 use super::layout::{MAX_BITS, Workgroup, index_bits};
+use super::revisits::revisited;
 use crate::error::{Error, ErrorKind, Result};
 use crate::target::Chip;
 use crate::tile::{Element, Kernel, OpKind};
-use std::collections::HashSet;
 
 /// A thread holds at most 2 to this power of one tile's elements.
 const MAX_REGISTER_BITS: usize = 7;
@@ -34,19 +34,9 @@ pub struct Sizes {
     passes_twice: bool,
 }
 
-fn passes_twice(kernel: &Kernel) -> bool {
-    let mut earlier = HashSet::new();
-    kernel.body.ops.iter().any(|op| {
-        let OpKind::For { body, .. } = &op.kind else { return false };
-        let loads = body.ops.iter().filter(|op| matches!(op.kind, OpKind::Load { .. }));
-        let buffers: HashSet<_> = loads.filter_map(|load| load.kind.access()?.buffer).collect();
-        buffers.into_iter().any(|buffer| !earlier.insert(buffer))
-    })
-}
-
 impl Sizes {
     pub fn new(kernel: &Kernel, deterministic: bool) -> Result<Self> {
-        let mut sizes = Self { passes_twice: passes_twice(kernel), ..Self::default() };
+        let mut sizes = Self { passes_twice: !revisited(kernel).is_empty(), ..Self::default() };
         let (mut too_large, mut has_combined) = (None, false);
         kernel.body.walk(&mut |op| {
             let values = op.kind.operands().into_iter().chain(op.results.iter().copied());
