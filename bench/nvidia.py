@@ -74,15 +74,42 @@ def checked(run: Run, output: Any, accumulates: bool, want: Any, rtol: float) ->
     return is_right(output, want, rtol)
 
 
-def milliseconds(runs: list[Run], rounds: int) -> list[float]:
-    """The median over rounds in which the sides take turns. Each timing is itself a median, with the L2 cleared."""
+def median_after(before: Run, run: Run) -> float:
+    import torch
+
+    events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(50)]
+    for start, end in events:
+        before()
+        start.record()
+        run()
+        end.record()
+    torch.cuda.synchronize()
+    return float(statistics.median(start.elapsed_time(end) for start, end in events))
+
+
+def milliseconds(runs: list[Run], rounds: int, before: Run | None = None) -> list[float]:
+    """The median over rounds in which the sides take turns. Each timing is itself a median.
+
+    `before` sets the L2 up for a launch. Without it, `do_bench` overwrites the L2.
+    """
     from triton.testing import do_bench
 
-    timings = [[do_bench(run, warmup=5, rep=30, return_mode="median") for run in runs] for _ in range(rounds)]
+    def timed(run: Run) -> float:
+        return median_after(before, run) if before else do_bench(run, warmup=5, rep=30, return_mode="median")
+
+    timings = [[timed(run) for run in runs] for _ in range(rounds)]
     return [statistics.median(column) for column in zip(*timings, strict=True)]
 
 
-def measure(name: str, kernels: list[Any], rounds: int) -> list[float]:
+def cache_filler(cache: str, first_input: Any) -> Run | None:
+    import torch
+
+    other = torch.ones(1 << 27, device="cuda")
+    fillers: dict[str, Run] = {"clean": other.sum, "produced": lambda: (other.sum(), first_input.neg_())}
+    return fillers.get(cache)
+
+
+def measure(name: str, kernels: list[Any], options: argparse.Namespace) -> list[float]:
     """Prints a row, and gives each variant's speed over Triton's."""
     from answers import EAGER
 
@@ -102,7 +129,8 @@ def measure(name: str, kernels: list[Any], rounds: int) -> list[float]:
     for side, run in enumerate(runs):
         if not checked(run, output, spec.get("accumulates", False), want, launch["rtol"]):
             sys.exit(f"{name}: the answer of {f'variant {side}' if side else 'Triton'} is wrong")
-    triton, *ours = (launch["bytes_moved"] / time / 1e6 for time in milliseconds(runs, rounds))
+    times = milliseconds(runs, options.rounds, cache_filler(options.cache, inputs[0]))
+    triton, *ours = (launch["bytes_moved"] / time / 1e6 for time in times)
     cells = [
         f"{speed:.0f} ({kernel.metadata.num_warps}) | {speed / triton:.3f}"
         for speed, kernel in zip(ours, kernels, strict=True)
@@ -127,31 +155,49 @@ def run_all(folder: Path, scratch: Path, options: argparse.Namespace) -> None:
     ratios = []
     for name in options.kernels:
         kernels = [load(folder / f"{name}-{number}.ptx", scratch) for number in range(len(variants))]
-        ratios.append(measure(name, kernels, options.rounds))
+        ratios.append(measure(name, kernels, options))
     means = (statistics.geometric_mean(column) for column in zip(*ratios, strict=True))
     print(f"| geometric mean | |{''.join(f' | {mean:.3f} |' for mean in means)}")
+
+
+def add_stage_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--red-opt", default=str(KERNELS.parent.parent / "target/release/red-opt"))
+    parser.add_argument("--target", default="sm_90")
+    parser.add_argument("--rounds", type=int, default=5)
+    stage = parser.add_mutually_exclusive_group()
+    stage.add_argument("--prepare", type=Path, metavar="DIR", help="only compile, into DIR")
+    stage.add_argument("--ready", type=Path, metavar="DIR", help="only run what DIR holds")
+
+
+def run_stages(
+    options: argparse.Namespace,
+    compile_into: Callable[[Path, argparse.Namespace], None],
+    run: Callable[[Path, Path, argparse.Namespace], None],
+) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = options.prepare or options.ready or Path(scratch)
+        if not options.ready:
+            compile_into(folder, options)
+        if not options.prepare:
+            run(folder, Path(scratch), options)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kernels", nargs="*", default=list(LAUNCHES), metavar="KERNEL")
-    parser.add_argument("--red-opt", default=str(KERNELS.parent.parent / "target/release/red-opt"))
-    parser.add_argument("--target", default="sm_90")
     parser.add_argument("--flags", action="append", help="flags for red-opt; each use adds a column")
-    parser.add_argument("--rounds", type=int, default=5)
-    stage = parser.add_mutually_exclusive_group()
-    stage.add_argument("--prepare", type=Path, metavar="DIR", help="only compile, into DIR")
-    stage.add_argument("--ready", type=Path, metavar="DIR", help="only run what DIR holds")
+    parser.add_argument(
+        "--cache",
+        choices=["dirty", "clean", "produced"],
+        default="dirty",
+        help="what the L2 holds at a launch: other data that was written, or read, or the end of the input",
+    )
+    add_stage_options(parser)
     options = parser.parse_args()
     options.flags = options.flags or ["", "--deterministic"]
     if unknown := set(options.kernels) - set(LAUNCHES):
         parser.error(f"no kernel is called {', '.join(sorted(unknown))}")
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = options.prepare or options.ready or Path(scratch)
-        if not options.ready:
-            prepare(folder, options)
-        if not options.prepare:
-            run_all(folder, Path(scratch), options)
+    run_stages(options, prepare, run_all)
 
 
 if __name__ == "__main__":
