@@ -1,7 +1,7 @@
 //! Safe wrappers over the parts of LLVM's C API that turn IR into machine code.
 
 mod lld;
-mod zeros;
+mod workarounds;
 
 pub use lld::link_shared_object;
 

@@ -95,20 +95,22 @@ const CDNA1: Chip = Chip {
     prefetches: false,
     streamed_bytes: None,
     preloads_arguments: false,
-    llvm_features: "",
+    // LLVM 22 takes other arithmetic on products of bytes for their dot product.
+    llvm_features: "-dot7-insts",
     has_features: true,
     buffer_format: Some(0x0002_7000),
 };
 const CDNA2: Chip = Chip { packed_f32: true, ..CDNA1 };
 const CDNA3: Chip = Chip { float_atomics: FloatAtomics::Native, preloads_arguments: true, ..CDNA2 };
-const CDNA4: Chip = Chip { lds_bytes: 160 << 10, ..CDNA3 };
+// LLVM is reported to build wrong truth tables for `v_bitop3`.
+const CDNA4: Chip = Chip { lds_bytes: 160 << 10, llvm_features: "-dot7-insts,-bitop3-insts", ..CDNA3 };
 const RDNA3: Chip = Chip {
     wave_size: 32,
     cross_lane: CrossLane::DppPermlane,
     scratch_bytes: 240 << 10,
     fast_f64: false,
     // LLVM 22 loses values when it allocates the halves of a register apart. Triton turns that off too.
-    llvm_features: "-real-true16",
+    llvm_features: "-dot7-insts,-real-true16",
     has_features: false,
     buffer_format: Some(0x3102_7000),
     ..CDNA1

@@ -8,6 +8,19 @@ use crate::tile::{Binary, Cast, Element, Math, ScalarOp};
 impl Emitter<'_> {
     /// A packed op has two results, and its operands are vectors.
     pub(super) fn scalar(&mut self, op: &ScalarOp, operands: &[Typed], inst: &Inst) -> Typed {
+        let result = self.scalar_or_poison(op, operands, inst);
+        let may_be_out_of_range = match op {
+            ScalarOp::Binary(Binary::Shl | Binary::ShrSI | Binary::ShrUI, _) => {
+                let width = self.program.element(inst.results[0]).bits();
+                self.program.constant(inst.operands[1]).is_none_or(|amount| amount >= width.into())
+            }
+            _ => matches!(op, ScalarOp::Cast(Cast::FPToSI | Cast::FPToUI)),
+        };
+        // Any one number will do there, but LLVM would also drop all that is computed from it.
+        if may_be_out_of_range { self.out.op(&result.ty, format_args!("freeze {result}")) } else { result }
+    }
+
+    fn scalar_or_poison(&mut self, op: &ScalarOp, operands: &[Typed], inst: &Inst) -> Typed {
         let [from, to] = [inst.operands[0], inst.results[0]].map(|reg| self.program.element(reg));
         let own = if self.chip.is_amd() { self.amd_math(op, operands, to) } else { self.nvidia_math(op, operands, to) };
         if let Some(value) = own {
