@@ -18,6 +18,7 @@ mod pieces;
 mod plan;
 mod revisits;
 mod sources;
+mod strain;
 mod streams;
 mod warps;
 
@@ -93,7 +94,7 @@ fn compile_for(kernel: &Kernel, gpu: Gpu, options: &Options) -> Result<Compiled>
     let (chip, sizes) = (&gpu.chip, warps::Sizes::new(kernel, options.deterministic)?);
     let real = sizes.workgroup(chip, options.num_warps)?;
     let mut program = lane_program(kernel, chip, [real, sizes.played(real)], options)?;
-    while let Some(played) = sizes.played_for_branches(chip, &program) {
+    while let Some(played) = sizes.relieved(chip, &program) {
         program = lane_program(kernel, chip, [real, played], options)?;
     }
     barriers::place(&mut program);

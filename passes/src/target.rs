@@ -30,6 +30,8 @@ pub struct Chip {
     pub cross_lane: CrossLane,
     /// The private memory that one thread can have, less some room for spills.
     pub scratch_bytes: u32,
+    /// The most that one thread can have, where LLVM allocates them.
+    pub vector_registers: Option<usize>,
     /// Whether the program ids y and z arrive in the halves of one register.
     pub packs_program_ids: bool,
     pub float_atomics: FloatAtomics,
@@ -87,6 +89,7 @@ const CDNA1: Chip = Chip {
     lds_bytes: 64 << 10,
     cross_lane: CrossLane::DppBroadcast,
     scratch_bytes: 120 << 10,
+    vector_registers: Some(512),
     packs_program_ids: false,
     float_atomics: FloatAtomics::OptIn,
     packed_f32: false,
@@ -108,6 +111,7 @@ const RDNA3: Chip = Chip {
     wave_size: 32,
     cross_lane: CrossLane::DppPermlane,
     scratch_bytes: 240 << 10,
+    vector_registers: Some(256),
     fast_f64: false,
     // LLVM 22 loses values when it allocates the halves of a register apart. Triton turns that off too.
     llvm_features: "-dot7-insts,-real-true16",
@@ -131,6 +135,7 @@ const fn nvidia(name: &'static str, capability: u32, ptx: u32) -> Chip {
         cross_lane: CrossLane::Shuffle,
         // The driver reserves this much for every thread that the card can hold.
         scratch_bytes: 120 << 10,
+        vector_registers: None,
         packs_program_ids: false,
         float_atomics: FloatAtomics::Native,
         packed_f32: false,

@@ -1,8 +1,9 @@
 //! Chooses how many waves run a program, and how many they stand in for.
 
-use super::lane::{Kind, Program, walk};
+use super::lane::Program;
 use super::layout::{MAX_BITS, Workgroup, index_bits};
 use super::revisits::revisited;
+use super::strain;
 use crate::error::{Error, ErrorKind, Result};
 use crate::target::Chip;
 use crate::tile::{Element, Kernel, OpKind};
@@ -13,8 +14,6 @@ const MAX_REGISTER_BITS: usize = 7;
 const PIECE_REGISTER_BITS: usize = 5;
 /// Smaller pieces keep a long kernel to about this many instructions, so that no compile takes minutes.
 const INSTRUCTION_BUDGET: usize = 40_000;
-/// The time that LLVM takes on AMD code leaps where its branches, times a thread's elements, reach this.
-const BRANCH_BUDGET: usize = 1 << 14;
 
 /// What the choices here rest on.
 #[derive(Default)]
@@ -111,21 +110,12 @@ impl Sizes {
         Workgroup { wave_bits: played as u8 - real.lane_bits, ..real }
     }
 
-    /// A larger workgroup to play, if `program` has too many branches for what each thread holds.
-    pub fn played_for_branches(&self, chip: &Chip, program: &Program) -> Option<Workgroup> {
-        let mut branches = 0;
-        walk(&program.body, &mut |inst| {
-            branches += usize::from(match &inst.kind {
-                Kind::Load(global) | Kind::Store(global) => {
-                    !global.windowed && program.constant(inst.operands[2]).is_none()
-                }
-                kind => matches!(kind, Kind::If(_)),
-            });
-        });
+    /// A larger workgroup to play, if `program` is too much for LLVM.
+    pub fn relieved(&self, chip: &Chip, program: &Program) -> Option<Workgroup> {
         let played = program.workgroup;
         let held_bits = self.largest.saturating_sub(played.thread_bits().into());
         let more_bits = held_bits.saturating_sub(PIECE_REGISTER_BITS).max(1) as u8;
-        (chip.is_amd() && held_bits > 2 && branches << held_bits >= BRANCH_BUDGET)
+        (held_bits > 2 && strain::is_too_much(program, chip, held_bits))
             .then_some(Workgroup { wave_bits: played.wave_bits + more_bits, ..played })
     }
 }

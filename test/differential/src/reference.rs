@@ -7,7 +7,7 @@ mod combining;
 mod element;
 mod memory;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 pub use memory::Buffer;
 use memory::{INDEX_BITS, Touch};
@@ -31,12 +31,20 @@ struct Interpreter<'a> {
     buffers: Vec<Option<Buffer>>,
     program: usize,
     fuel: usize,
+    /// The sums that a loop may regroup with the reduce that feeds them.
+    regrouped: HashSet<Id>,
 }
 
 /// Runs the launch, and gives the buffer of each parameter that is one.
 pub fn run(case: &Case) -> Result<Vec<Option<Buffer>>, Undefined> {
-    let mut state =
-        Interpreter { case, values: vec![None; case.types.len()], buffers: Vec::new(), program: 0, fuel: FUEL };
+    let mut state = Interpreter {
+        case,
+        values: vec![None; case.types.len()],
+        buffers: Vec::new(),
+        program: 0,
+        fuel: FUEL,
+        regrouped: combining::regrouped(case),
+    };
     for (parameter, number) in case.parameters.iter().zip(0..) {
         let (bits, buffer) = match parameter.argument {
             Argument::Scalar(bits) => (bits, None),
@@ -138,7 +146,10 @@ impl Interpreter<'_> {
             Kind::NumPrograms(axis) => Some(grid[*axis].into()),
             Kind::Arithmetic(name) => {
                 let operands = [inputs[0][at]?, inputs[inputs.len() - 1][at]?];
-                if ty.scalar.is_float() {
+                let values = operands.into_iter().map(|bits| ty.scalar.decode(bits));
+                if self.regrouped.contains(&op.results[0]) && !combining::sums_exactly(values, ty.scalar) {
+                    None
+                } else if ty.scalar.is_float() {
                     element::float(name, ty.scalar, &operands, self.case.deterministic)
                 } else {
                     element::integer(name, ty.scalar, &operands)

@@ -47,7 +47,7 @@ fn a_failure_shrinks_to_a_small_file() {
 
 #[test]
 fn seeds_that_found_a_fault() {
-    for seed in [1323, 1420, 1489, 1636, 2633, 2747, 4688, 20266, 20693, 20809] {
+    for seed in [1323, 1420, 1489, 1636, 2633, 2747, 4688, 6714, 7119, 8408, 20266, 20693, 20809] {
         assert_all_agree(seed, 1, "cpu,gfx942,gfx1100");
     }
 }

@@ -1,13 +1,15 @@
 //! Reductions, scans and products, by the rules in docs/reductions.md.
 
+use std::collections::HashSet;
+
 use super::{Cell, Interpreter, Tensor, Undefined, element};
-use crate::ttir::{Block, Kind, Op, Scalar};
+use crate::ttir::{Block, Case, Id, Kind, Op, Scalar};
 
 /// One element of each operand.
 type Tuple = Vec<Cell>;
 
 /// Whether every partial sum of these is exact in `ty`.
-fn sums_exactly(values: impl Iterator<Item = f64>, ty: Scalar) -> bool {
+pub fn sums_exactly(values: impl Iterator<Item = f64>, ty: Scalar) -> bool {
     let sizes =
         values.filter(|value| value.is_finite()).map(|v| if v.fract() == 0.0 { v.abs() } else { f64::INFINITY });
     sizes.sum::<f64>() <= 2.0_f64.powi(ty.precision() as i32)
@@ -19,6 +21,25 @@ fn sum_or_product(combiner: &Block) -> Option<&'static str> {
         [Op { kind: Kind::Arithmetic(name @ ("arith.addf" | "arith.mulf")), .. }] => Some(name),
         _ => None,
     }
+}
+
+/// The results of `total + reduce(…)` in a loop that carries `total`, which rule 9 lets a target regroup.
+pub fn regrouped(case: &Case) -> HashSet<Id> {
+    let mut sums = HashSet::new();
+    case.body.walk(&mut |op| {
+        let (Kind::For, [body], false) = (&op.kind, &op.blocks[..], case.deterministic) else { return };
+        let is_summed = |id: &Id| {
+            let reduces = body.ops.iter().filter(|op| matches!(op.kind, Kind::Reduce(_)));
+            reduces.filter(|op| op.results == [*id]).any(|op| sum_or_product(&op.blocks[0]) == Some("arith.addf"))
+        };
+        for op in body.ops.iter().filter(|op| matches!(op.kind, Kind::Arithmetic("arith.addf"))) {
+            let accumulates = op.operands.iter().any(|id| body.arguments.contains(id));
+            if accumulates && op.operands.iter().any(is_summed) && case.types[op.results[0]].scalar.bits() >= 32 {
+                sums.insert(op.results[0]);
+            }
+        }
+    });
+    sums
 }
 
 impl Interpreter<'_> {
