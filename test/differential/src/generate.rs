@@ -6,8 +6,11 @@
 mod combining;
 mod control;
 mod elementwise;
+mod expressions;
 mod memory;
 mod shapes;
+
+pub use expressions::expressions;
 
 use crate::random::Random;
 use crate::ttir::{Argument, Block, Case, Fill, I1, I32, I64, Id, Kind, Op, Scalar, Type};

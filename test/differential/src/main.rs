@@ -40,6 +40,9 @@ struct Options {
     /// `cpu` and AMD chips, which are simulated.
     #[arg(long, value_delimiter = ',', default_value = "cpu,gfx942,gfx1100")]
     targets: Vec<Target>,
+    /// Make kernels of many short expressions, dense in edge values.
+    #[arg(long)]
+    expressions: bool,
     /// Shrink failures, and write each to a folder in this one.
     #[arg(long)]
     out: Option<PathBuf>,
@@ -52,6 +55,15 @@ struct Options {
     /// Print the kernel of the first seed, and stop.
     #[arg(long)]
     print: bool,
+    /// Write each kernel with its inputs and answers to a folder in this one, to run on a card, and compare nothing.
+    #[arg(long)]
+    write: Option<PathBuf>,
+}
+
+impl Options {
+    fn generate(&self, seed: u64) -> Case {
+        if self.expressions { generate::expressions(seed) } else { generate::generate(seed) }
+    }
 }
 
 #[derive(Default)]
@@ -68,7 +80,15 @@ struct Tally {
 fn main() -> io::Result<ExitCode> {
     let options = Options::parse();
     if options.print {
-        print!("{}", generate::generate(options.seed));
+        print!("{}", options.generate(options.seed));
+        return Ok(ExitCode::SUCCESS);
+    }
+    if let Some(out) = &options.write {
+        let cases = (options.seed..).map(|seed| (seed, options.generate(seed)));
+        let defined = cases.filter_map(|(seed, case)| Some((seed, reference::run(&case).ok()?, case)));
+        for (seed, expected, case) in defined.take(options.kernels as usize) {
+            save::save(&out.join(format!("seed-{seed}")), &case, &expected, None)?;
+        }
         return Ok(ExitCode::SUCCESS);
     }
     // Each child then finds MLIR and LLVM set up.
@@ -103,7 +123,7 @@ impl Tally {
     }
 
     fn try_seed(&mut self, seed: u64, options: &Options) -> io::Result<Option<(Case, Failure)>> {
-        let case = generate::generate(seed);
+        let case = options.generate(seed);
         let Ok(expected) = reference::run(&case) else {
             self.undefined += 1;
             return Ok(None);
@@ -150,7 +170,7 @@ fn shrink_and_save(case: Case, mut failure: Failure, fault: Option<Fault>, folde
         same.map(|found| failure = found).is_some()
     });
     let expected = reference::run(&small).map_err(|_| io::Error::other("the shrunk kernel has no one meaning"))?;
-    save::save(&folder, &small, &expected, &failure)?;
+    save::save(&folder, &small, &expected, Some(&failure))?;
     let mut ops = 0;
     small.body.walk(&mut |_| ops += 1);
     println!("  shrunk to {ops} ops in {}", folder.join("kernel.ttir").display());

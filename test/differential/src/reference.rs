@@ -145,8 +145,8 @@ impl Interpreter<'_> {
             }
             Kind::NumPrograms(axis) => Some(grid[*axis].into()),
             Kind::Arithmetic(name) => {
-                let operands = [inputs[0][at]?, inputs[inputs.len() - 1][at]?];
-                let values = operands.into_iter().map(|bits| ty.scalar.decode(bits));
+                let operands = inputs.iter().map(|input| input[at]).collect::<Option<Vec<_>>>()?;
+                let values = operands.iter().map(|&bits| ty.scalar.decode(bits));
                 if self.regrouped.contains(&op.results[0]) && !combining::sums_exactly(values, ty.scalar) {
                     None
                 } else if ty.scalar.is_float() {

@@ -1,4 +1,4 @@
-//! Writes a failing case as files that `red-run` takes.
+//! Writes a case as files that `red-run` takes.
 
 use std::fs;
 use std::io;
@@ -8,7 +8,7 @@ use crate::check::{Failure, bytes_of};
 use crate::reference::Buffer;
 use crate::ttir::{Argument, Case, Scalar};
 
-pub fn save(folder: &Path, case: &Case, expected: &[Option<Buffer>], failure: &Failure) -> io::Result<()> {
+pub fn save(folder: &Path, case: &Case, expected: &[Option<Buffer>], failure: Option<&Failure>) -> io::Result<()> {
     fs::create_dir_all(folder)?;
     let mut arguments = Vec::new();
     for (number, (parameter, buffer)) in case.parameters.iter().zip(expected).enumerate() {
@@ -29,15 +29,16 @@ pub fn save(folder: &Path, case: &Case, expected: &[Option<Buffer>], failure: &F
     }
     let [x, y, z] = case.grid;
     let mut command = format!("red-run kernel.ttir --grid {x},{y},{z} --out out");
-    if let Some(target) = failure.target.filter(|target| target.is_amd()) {
+    if let Some(target) = failure.and_then(|failure| failure.target).filter(|target| target.is_amd()) {
         command += &format!(" --target {target} --simulate");
-        command.extend(case.num_warps.map(|warps| format!(" --num-warps {warps}")));
     }
+    command.extend(case.num_warps.map(|warps| format!(" --num-warps {warps}")));
     if case.deterministic {
         command += " --deterministic";
     }
-    let header = format!("{}\n{command} -- {}", failure.message, arguments.join(" "));
-    let comment: String = header.lines().flat_map(|line| ["// ", line, "\n"]).collect();
+    command += &format!(" -- {}", arguments.join(" "));
+    let header = failure.iter().flat_map(|failure| failure.message.lines()).chain([command.as_str()]);
+    let comment: String = header.flat_map(|line| ["// ", line, "\n"]).collect();
     fs::write(folder.join("kernel.ttir"), format!("{comment}{case}"))
 }
 

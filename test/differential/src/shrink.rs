@@ -14,6 +14,11 @@ type Key = (Option<Id>, usize);
 const MOST_ATTEMPTS: usize = 400;
 
 pub fn shrink(mut case: Case, mut still_fails: impl FnMut(&Case) -> bool) -> Case {
+    // Most failures need only one of the stores.
+    let stores = (0..case.body.ops.len()).filter(|&at| case.body.ops[at].kind == Kind::Store);
+    if let Some(smaller) = stores.map(|at| with_one_store(&case, at)).find(&mut still_fails) {
+        case = smaller;
+    }
     let (mut tried, mut attempts, mut has_shrunk) = (HashSet::new(), 0, false);
     loop {
         let untried = edits(&case).into_iter().filter(|(key, _)| !tried.contains(key));
@@ -33,6 +38,11 @@ pub fn shrink(mut case: Case, mut still_fails: impl FnMut(&Case) -> bool) -> Cas
             None => return case,
         }
     }
+}
+
+fn with_one_store(case: &Case, store: usize) -> Case {
+    let kept = case.body.ops.iter().enumerate().filter(|&(at, op)| at == store || op.kind != Kind::Store);
+    pruned(Case { body: Block { ops: kept.map(|(_, op)| op.clone()).collect(), ..Block::default() }, ..case.clone() })
 }
 
 /// The ops, then the elements and the programs.
@@ -123,8 +133,8 @@ fn block_edits(case: &Case, block: &Block, path: &Path, out: &mut Vec<(Key, Case
             if !ty.is_pointer {
                 substitute(&|generator| generator.number(ty.clone(), 1));
                 if ty.scalar.bits() > 1 {
-                    substitute(&|generator| generator.load_plainly(ty, Fill::Small));
-                    substitute(&|generator| generator.load_plainly(ty, Fill::Wild));
+                    substitute(&|generator| generator.load_plainly(ty, Fill::Small, 0));
+                    substitute(&|generator| generator.load_plainly(ty, Fill::Wild, 0));
                 }
             }
         }

@@ -91,6 +91,8 @@ pub enum Fill {
     Spiked,
     /// Any values, edge values among them.
     Wild,
+    /// Only values at which something changes: zeros, masks, powers of two and their neighbours.
+    Edges,
     /// -0.0, or all ones. This and the rest are what a wrong identity would hide.
     Neutral,
     Negative,
@@ -220,6 +222,18 @@ impl Fill {
             Self::Neutral => scalar.wrap(u64::MAX),
             Self::Spiked if scalar.is_float() && random.below(200) == 0 => special,
             Self::Small | Self::Spiked => small,
+            Self::Edges if scalar.is_float() => {
+                let power = 2.0_f64.powi(random.pick(&[-126, -24, -14, -1, 1, 2, 7, 8, 15, 16, 24, 31, 32, 63]));
+                let [one, power, infinity] = [1.0, power, f64::INFINITY].map(|value| scalar.encode(value));
+                let size = random.pick(&[0, 0, 0, 1, one, one, power, power, power.max(1) - 1, infinity - 1, infinity]);
+                random.pick(&[size, size, size, size, size, size | sign, size | sign, size | sign, small, special])
+            }
+            Self::Edges => {
+                let (any, bytes) = (random.below(scalar.bits() as usize), 8 * random.below(scalar.bytes()));
+                let power = 1_u64 << random.pick(&[any, any, bytes, bytes + 7]);
+                let bits = random.pick(&[small, small, power, power - 1, power - 1, power + 1, 0xff << bytes]);
+                scalar.wrap(random.pick(&[bits, bits, bits, !bits]))
+            }
             Self::Wild if scalar.is_float() => {
                 let largest = scalar.encode(f64::INFINITY) - 1;
                 match random.below(300) {

@@ -27,6 +27,24 @@ fn the_other_chips_agree_with_the_reference() {
 }
 
 #[test]
+fn short_expressions_agree_with_the_reference() {
+    let (passed, report) = compare("--expressions --kernels 20 --targets cpu,gfx942,gfx950,gfx1100,gfx1201", &[]);
+    assert!(passed && report.contains(": 20 agreed"), "{report}");
+}
+
+#[test]
+fn kernels_are_written_with_their_answers() {
+    let folder = tempfile::tempdir().unwrap();
+    assert!(compare("--expressions --seed 7 --kernels 2 --write", &[folder.path().as_os_str()]).0);
+    for seed in ["seed-7", "seed-8"] {
+        let kernel = fs::read_to_string(folder.path().join(seed).join("kernel.ttir")).unwrap();
+        let last_buffer = kernel.lines().next().unwrap().rsplit_once(" arg").unwrap().1;
+        assert!(kernel.starts_with("// red-run kernel.ttir --grid "), "{kernel}");
+        assert!(folder.path().join(seed).join(format!("expect{last_buffer}")).exists());
+    }
+}
+
+#[test]
 fn each_planted_fault_is_caught() {
     for (fault, symptom) in
         [("wave-size", "gfx1100: "), ("identity", "-0.0"), ("scan-operands", "gfx1100: "), ("barrier", "LDS")]

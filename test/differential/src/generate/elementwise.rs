@@ -87,13 +87,16 @@ impl Generator {
 
     fn comparison(&mut self, shape: &[usize], depth: usize) -> Id {
         let ty = self.scalar().of(shape);
-        let predicates: &[_] = if ty.scalar.is_float() {
+        let (predicate, left, right) = (self.predicate(ty.scalar), self.value(&ty, depth), self.value(&ty, depth));
+        self.compare(predicate, left, right)
+    }
+
+    pub(super) fn predicate(&mut self, compared: Scalar) -> &'static str {
+        self.random.pick(if compared.is_float() {
             &["oeq", "olt", "ole", "ogt", "oge", "une", "one", "ueq", "ult", "uge"]
         } else {
             &["eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"]
-        };
-        let (predicate, left, right) = (self.random.pick(predicates), self.value(&ty, depth), self.value(&ty, depth));
-        self.compare(predicate, left, right)
+        })
     }
 
     pub(super) fn convert(&mut self, value: Id, to: Scalar) -> Id {

@@ -278,8 +278,8 @@ impl Generator {
     }
 
     /// Row-major pointers into a new buffer, each program after the one before.
-    fn plain_pointers(&mut self, ty: &Type, fill: Fill) -> Id {
-        let mut base = self.case.parameter(ty.scalar, Argument::Buffer { fill, seed: 0 }, true);
+    fn plain_pointers(&mut self, ty: &Type, fill: Fill, seed: u64) -> Id {
+        let mut base = self.case.parameter(ty.scalar, Argument::Buffer { fill, seed }, true);
         if self.case.grid != [1; 3] {
             let program = self.program_number();
             let start = self.with_number("arith.muli", program, ty.count() as i64);
@@ -296,14 +296,14 @@ impl Generator {
         self.advance(base, offsets)
     }
 
-    pub fn load_plainly(&mut self, ty: &Type, fill: Fill) -> Id {
-        let pointers = self.plain_pointers(ty, fill);
+    pub fn load_plainly(&mut self, ty: &Type, fill: Fill, seed: u64) -> Id {
+        let pointers = self.plain_pointers(ty, fill, seed);
         self.emit(Kind::Load, &[pointers], ty.clone())
     }
 
     pub fn store_plainly(&mut self, value: Id) {
         let value = self.storable(value);
-        let pointers = self.plain_pointers(&self.ty(value), Fill::Small);
+        let pointers = self.plain_pointers(&self.ty(value), Fill::Small, 0);
         self.emit_all(Kind::Store, &[pointers, value], &[], Vec::new());
     }
 }

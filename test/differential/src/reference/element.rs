@@ -43,6 +43,8 @@ pub fn float(name: &str, ty: Scalar, operands: &[u64], is_strict: bool) -> Optio
         "arith.mulf" => {
             Some(a * b).filter(|&p| p.is_normal() && ty.decode(ty.encode(p)) == p && a.mul_add(b, -p) == 0.0)?
         }
+        "math.fma" if ty == Scalar::F32 => (a as f32).mul_add(ty.decode(operands[1]) as f32, b as f32).into(),
+        "math.fma" => a.mul_add(ty.decode(operands[1]), b),
         "arith.divf" => is_strict.then(|| a / b)?,
         "math.sqrt" => is_strict.then(|| a.sqrt())?,
         "tt.precise_divf" => a / b,
