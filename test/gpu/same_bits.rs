@@ -70,6 +70,40 @@ fn a_uniform_value_is_narrowed() {
     }
 }
 
+#[test]
+fn an_extreme_of_a_known_number_ignores_nan_and_orders_zeros() {
+    let mut kernel = Kernel::default();
+    kernel.line(
+        "%zero = arith.constant 0.0 : f32
+         %one = arith.constant 1 : i32
+         %number = arith.sitofp %n : i32 to f32
+         %nan = arith.divf %number, %number : f32
+         %minus_zero = arith.negf %number : f32
+         %kept = arith.maxnumf %number, %nan : f32
+         %lower = arith.minnumf %kept, %minus_zero : f32
+         %higher = arith.maxnumf %lower, %zero : f32
+         %lower_bits = arith.bitcast %lower : f32 to i32
+         %higher_bits = arith.bitcast %higher : f32 to i32
+         %kept_bits = arith.bitcast %kept : f32 to i32
+         %second = tt.addptr %out, %one : !tt.ptr<i32>, i32
+         %third = tt.addptr %second, %one : !tt.ptr<i32>, i32
+         tt.store %out, %kept_bits : !tt.ptr<i32>
+         tt.store %second, %lower_bits : !tt.ptr<i32>
+         tt.store %third, %higher_bits : !tt.ptr<i32>",
+    );
+    let file = tempfile::NamedTempFile::with_suffix(".ttir").unwrap();
+    std::fs::write(&file, kernel.text()).unwrap();
+    let arguments = [output("i4", 1), output("i4", 1), output("i4", 3), Argument::Scalar("0".to_owned())];
+    let expected = [0.0, -0.0, 0.0].map(f32::to_le_bytes).concat();
+    for target in CHIPS.into_iter().chain(["cpu"]) {
+        assert_eq!(
+            launch(file.path(), target, &["--grid", "1", "--deterministic"], &arguments, 2),
+            expected,
+            "{target}"
+        );
+    }
+}
+
 /// Only some waves use what the first trip read, which tempts LLVM to move those reads behind the next barrier.
 #[test]
 fn a_second_trip_through_lds_waits_for_the_readers_of_the_first() {

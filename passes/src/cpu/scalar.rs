@@ -57,14 +57,27 @@ impl Lowering<'_> {
             Binary::DivF => "fdiv",
             Binary::MinimumF => "intr.minimum",
             Binary::MaximumF => "intr.maximum",
-            // These put -0 below +0, as GPUs do.
-            Binary::MinNumF if self.deterministic => return Ok(self.b.intrinsic("minimumnum", &operands)),
-            Binary::MaxNumF if self.deterministic => return Ok(self.b.intrinsic("maximumnum", &operands)),
+            Binary::MinNumF if self.deterministic => return Ok(self.with_ordered_zeros("intr.minnum", "or", operands)),
+            Binary::MaxNumF if self.deterministic => {
+                return Ok(self.with_ordered_zeros("intr.maxnum", "and", operands));
+            }
             Binary::MinNumF => "intr.minnum",
             Binary::MaxNumF => "intr.maxnum",
             _ => return self.call_libm("fmod", &operands),
         };
         Ok(self.b.op(name, &operands))
+    }
+
+    /// Puts -0 below +0, as GPUs do, by merging the bits of equal operands. LLVM 22's `maximumnum` would do that too,
+    /// but on x86 it lets a NaN through where the other operand is known to be a number.
+    fn with_ordered_zeros(&mut self, extreme: &str, merge: &str, operands: [Ssa; 2]) -> Ssa {
+        let float = operands[0].ty.element;
+        let integer = if float == Element::F64 { Element::I64 } else { Element::I32 };
+        let bits = operands.map(|operand| self.b.cast("bitcast", operand, integer));
+        let merged = self.b.op(merge, &bits);
+        let (merged, chosen) = (self.b.cast("bitcast", merged, float), self.b.op(extreme, &operands));
+        let are_equal = self.b.compare("oeq", operands[0], operands[1]);
+        self.b.select(are_equal, merged, chosen)
     }
 
     fn integer_binary(&mut self, binary: Binary, left: Ssa, right: Ssa) -> Ssa {
@@ -194,7 +207,9 @@ impl Lowering<'_> {
             value = self.b.select(is_exact, value, sticky);
         }
         let float = self.b.cast(if is_signed { "sitofp" } else { "uitofp" }, value, through);
-        self.narrow(float, to)
+        // LLVM 22 takes an integer with few digits to be exact in f16, even past its range, and drops that rounding.
+        let fenced = self.b.intrinsic("arithmetic.fence", &[float]);
+        self.narrow(fenced, to)
     }
 
     /// The f32 for the bits of a 16-bit float. Wider floats stay as they are.

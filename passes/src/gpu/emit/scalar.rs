@@ -54,6 +54,12 @@ impl Emitter<'_> {
                 let fenced = self.opaque(a);
                 self.out.op(ty, format_args!("fptrunc {fenced} to {ty}"))
             }
+            // LLVM 22 takes an integer with few digits to be exact in f16, even past its range, and drops that
+            // rounding. The fence is taken out again before code generation.
+            ScalarOp::Cast(cast @ (Cast::SIToFP | Cast::UIToFP)) if from.bits() > 16 => {
+                let float = self.out.op(ty, format_args!("{} {a} to {ty}", cast_name(*cast)));
+                self.out.intrinsic(ty, "arithmetic.fence", &[float])
+            }
             ScalarOp::Cast(cast) => self.out.op(ty, format_args!("{} {a} to {ty}", cast_name(*cast))),
             ScalarOp::Math(math, _) => self.math(*math, operands, ty, to),
             ScalarOp::Call(name) => self.external(name, operands, from, to),

@@ -3,7 +3,7 @@
 use super::{Lowering, Tile};
 use crate::error::Result;
 use crate::gpu::lane::{Kind, Pure, Reg};
-use crate::tile::{Accuracy, Binary, Block, Cast, Element, FloatPredicate, Math, OpKind, ScalarOp};
+use crate::tile::{Accuracy, Binary, Block, Cast, Element, FloatPredicate, IntPredicate, Math, OpKind, ScalarOp};
 use std::collections::{HashMap, HashSet};
 
 /// One reciprocal pays off for this many quotients.
@@ -74,6 +74,12 @@ impl Lowering<'_> {
                 let result = self.apply_to_tiles(op, &wide, Element::F32);
                 self.cast(Cast::TruncF, &result, element)
             }
+            // Most chips go through f32, which must then be exact.
+            (&ScalarOp::Cast(cast @ (Cast::SIToFP | Cast::UIToFP)), Element::BF16) => {
+                let short = operands[0].iter().map(|&integer| self.shortened(integer, cast == Cast::SIToFP)).collect();
+                let exact = self.cast(cast, &short, Element::F32);
+                self.cast(Cast::TruncF, &exact, element)
+            }
             (ScalarOp::Math(Math::Rsqrt, _), _) if self.deterministic => {
                 let ones = splat(if element == Element::F32 { 1_f32.to_bits().into() } else { 1_f64.to_bits() });
                 let roots = self.apply_to_tiles(&ScalarOp::Math(Math::Sqrt, Accuracy::Full), operands, element);
@@ -95,6 +101,26 @@ impl Lowering<'_> {
             }
             _ => return None,
         })
+    }
+
+    /// An integer that f32 holds, and that rounds to the same bf16. Low bits that could only break a tie become one.
+    fn shortened(&mut self, integer: Reg, is_signed: bool) -> Reg {
+        const F32_DIGITS: u32 = 24;
+        /// Those of bf16, and the two below them that decide its rounding.
+        const KEPT_DIGITS: u32 = 10;
+        let (element, mut short) = (self.b.element(integer), integer);
+        for digits in (F32_DIGITS..element.bits()).step_by((F32_DIGITS - KEPT_DIGITS) as usize) {
+            let low_bits = (1 << (digits - KEPT_DIGITS)) - 1;
+            let low = self.b.with_constant(Binary::And, integer, low_bits);
+            let carried = self.b.with_constant(Binary::AddI, low, low_bits);
+            let merged = self.b.binary(Binary::Or, integer, carried);
+            let folded = self.b.with_constant(Binary::And, merged, !low_bits);
+            let biased = self.b.with_constant(Binary::AddI, integer, i64::from(is_signed) << digits);
+            let end = self.b.constant(element, 1 << (digits + u32::from(is_signed)));
+            let fits = self.b.compare(IntPredicate::Ult, biased, end);
+            short = self.b.select(fits, short, folded);
+        }
+        short
     }
 
     /// A product with an f64 reciprocal is nearer to the quotient than any quotient is to a tie between two normal
