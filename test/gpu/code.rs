@@ -34,6 +34,14 @@ fn row_kernels_stay_in_registers_and_use_wide_loads_and_dpp() {
     }
 }
 
+/// LLVM 22 makes +1 of it on the direct way, and no simulator would tell.
+#[test]
+fn a_signed_bit_becomes_bf16_through_f32() {
+    let text = fs::read_to_string("test/executed/elementwise/signed_bit.ttir").unwrap();
+    let code = compiled(&text, &["--target", "sm_90", "--emit", "ptx"]);
+    assert!(code.contains(", -1, 0, ") && code.contains("cvt.rn.bf16.f32"), "{code}");
+}
+
 #[test]
 fn a_program_prefetches_only_the_rows_that_a_later_one_will_reduce_and_store() {
     let prefetches = |kernel| assembly(kernel, "sm_90", &[]).matches("prefetch.global").count();

@@ -55,8 +55,9 @@ impl Emitter<'_> {
                 self.out.op(ty, format_args!("fptrunc {fenced} to {ty}"))
             }
             // LLVM 22 takes an integer with few digits to be exact in f16, even past its range, and drops that
-            // rounding. The fence is taken out again before code generation.
-            ScalarOp::Cast(cast @ (Cast::SIToFP | Cast::UIToFP)) if from.bits() > 16 => {
+            // rounding. It would also go straight from i1 to bf16, which loses the sign on sm_90. The fence is taken out
+            // again before code generation.
+            ScalarOp::Cast(cast @ (Cast::SIToFP | Cast::UIToFP)) => {
                 let float = self.out.op(ty, format_args!("{} {a} to {ty}", cast_name(*cast)));
                 self.out.intrinsic(ty, "arithmetic.fence", &[float])
             }

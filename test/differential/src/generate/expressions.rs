@@ -129,9 +129,43 @@ impl Generator {
         }
     }
 
+    /// Joins fields of whole bytes, which back ends gather with one permute.
+    fn packed(&mut self, ty: &Type, depth: usize) -> Id {
+        let bits = i64::from(ty.scalar.bits());
+        let sources = [0, 1].map(|_| {
+            let source = self.random.pick(&INTEGERS);
+            let source = if self.scalars.contains(&source) { source } else { ty.scalar };
+            self.operand(&source.of(&ty.shape), depth.min(1))
+        });
+        let (mut word, mut place) = (None, 0);
+        while place < bits {
+            let (source, width) = (self.random.pick(&sources), self.random.pick(&[8, 8, 16]));
+            let offset = 8 * self.random.between(0, self.ty(source).scalar.bytes() as i64 - 1);
+            let shift = self.random.pick(&SHIFTS[1..]);
+            let shifted = self.with_number(shift, source, offset);
+            let mut field = self.convert(shifted, ty.scalar);
+            if width < bits && self.random.percent(90) {
+                field = self.with_number("arith.andi", field, (1 << width) - 1);
+            }
+            let placed = self.with_number("arith.shli", field, place);
+            word = Some(word.map_or(placed, |word| self.arithmetic("arith.ori", &[word, placed])));
+            place += width + self.random.pick(&[0, 0, 0, 0, 8]);
+        }
+        word.unwrap_or(sources[0])
+    }
+
+    /// The end of one number and the start of another, or of the same.
+    fn rotated(&mut self, ty: &Type, depth: usize) -> Id {
+        let (bits, [high, other]) = (i64::from(ty.scalar.bits()), self.pair(ty, depth));
+        let (low, amount) = (self.random.pick(&[high, other]), self.random.between(1, bits - 1));
+        let halves =
+            [self.with_number("arith.shli", high, amount), self.with_number("arith.shrui", low, bits - amount)];
+        self.arithmetic("arith.ori", &halves)
+    }
+
     fn integer_operation(&mut self, ty: &Type, depth: usize) -> Id {
         let bits = i64::from(ty.scalar.bits());
-        match self.random.below(24) {
+        match self.random.below(28) {
             0 => {
                 let operand = self.operand(ty, depth);
                 self.arithmetic("math.absi", &[operand])
@@ -163,6 +197,8 @@ impl Generator {
             9 | 10 => self.binary(&["arith.subi"], ty, depth),
             11 | 12 => self.binary(&["arith.muli"], ty, depth),
             13..17 => self.binary(&LOGIC, ty, depth),
+            17..20 if bits > 8 => self.packed(ty, depth),
+            20 => self.rotated(ty, depth),
             _ => self.binary(&INTEGER_COMBINERS, ty, depth),
         }
     }
