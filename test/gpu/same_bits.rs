@@ -104,6 +104,30 @@ fn an_extreme_of_a_known_number_ignores_nan_and_orders_zeros() {
     }
 }
 
+/// The clamp gives -0, whose product with -3 is +0.
+#[test]
+fn a_clamp_between_zeros_orders_them() {
+    let mut kernel = Kernel::default();
+    kernel.line(
+        "%plus = arith.constant 0.0 : f16
+         %minus = arith.constant -0.0 : f16
+         %number = arith.sitofp %n : i32 to f16
+         %raised = arith.maxnumf %number, %plus : f16
+         %lowered = arith.minnumf %raised, %minus : f16
+         %other = arith.minnumf %number, %minus : f16
+         %product = arith.mulf %lowered, %other : f16
+         %bits = arith.bitcast %product : f16 to i16
+         %word = arith.extui %bits : i16 to i32
+         tt.store %out, %word : !tt.ptr<i32>",
+    );
+    let file = tempfile::NamedTempFile::with_suffix(".ttir").unwrap();
+    std::fs::write(&file, kernel.text()).unwrap();
+    let arguments = [output("i4", 1), output("i4", 1), random("f4", 1), Argument::Scalar("-3".to_owned())];
+    for chip in CHIPS {
+        assert_eq!(launch(file.path(), chip, &["--grid", "1", "--deterministic"], &arguments, 2), [0; 4]);
+    }
+}
+
 /// Only some waves use what the first trip read, which tempts LLVM to move those reads behind the next barrier.
 #[test]
 fn a_second_trip_through_lds_waits_for_the_readers_of_the_first() {
