@@ -43,12 +43,27 @@ impl Editor {
     /// Numbers that are known to fit 24 bits are divided as floats, and a quotient can come out one too large.
     pub(super) unsafe fn hide_divisor(&mut self, division: LLVMValueRef) {
         unsafe {
-            let (divisor, ty) = (LLVMGetOperand(division, 1), LLVMTypeOf(division));
-            if integer_bits(division) >= 32 && LLVMIsConstant(divisor) == 0 {
-                let zero = self.hide(LLVMConstNull(ty));
-                LLVMPositionBuilderBefore(self.builder, division);
-                LLVMSetOperand(division, 1, LLVMBuildXor(self.builder, divisor, zero, c"".as_ptr()));
+            if integer_bits(division) >= 32 && LLVMIsConstant(LLVMGetOperand(division, 1)) == 0 {
+                self.hide_operand(division, 1);
             }
+        }
+    }
+
+    /// A 64-bit `or` is split late. If a half of one operand then turns out to be all ones, it is dropped.
+    pub(super) unsafe fn hide_halves(&mut self, or: LLVMValueRef) {
+        unsafe {
+            if integer_bits(or) == 64 && LLVMGetIsDisjoint(or) == 0 && LLVMIsConstant(LLVMGetOperand(or, 1)) == 0 {
+                (0..2).for_each(|place| self.hide_operand(or, place));
+            }
+        }
+    }
+
+    unsafe fn hide_operand(&mut self, user: LLVMValueRef, place: u32) {
+        unsafe {
+            let integer = LLVMGetOperand(user, place);
+            let zero = self.hide(LLVMConstNull(LLVMTypeOf(integer)));
+            LLVMPositionBuilderBefore(self.builder, user);
+            LLVMSetOperand(user, place, LLVMBuildXor(self.builder, integer, zero, c"".as_ptr()));
         }
     }
 

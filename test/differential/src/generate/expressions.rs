@@ -163,9 +163,53 @@ impl Generator {
         self.arithmetic("arith.ori", &halves)
     }
 
+    /// What chips have one instruction for.
+    fn idiom(&mut self, ty: &Type, depth: usize) -> Id {
+        let ([a, b], [c, _]) = (self.pair(ty, depth), self.pair(ty, 0));
+        let [least, greatest] = self.random.pick(&[["arith.minsi", "arith.maxsi"], ["arith.minui", "arith.maxui"]]);
+        let (sum, bits) = (self.random.pick(&["arith.addi", "arith.subi"]), i64::from(ty.scalar.bits()));
+        let (name, operands) = match self.random.below(5) {
+            // Bits chosen by a mask.
+            0 => {
+                let others = self.with_number("arith.xori", c, -1);
+                ("arith.ori", [[a, c], [b, others]].map(|pair| self.arithmetic("arith.andi", &pair)))
+            }
+            // A distance.
+            1 => {
+                let ends = [greatest, least].map(|extreme| self.arithmetic(extreme, &[a, b]));
+                (sum, [self.arithmetic("arith.subi", &ends), c])
+            }
+            // A saturated sum.
+            2 => {
+                let (total, end) =
+                    (self.arithmetic(sum, &[a, b]), 1 << self.random.pick(&[7, 8, 15, 16]).min(bits - 2));
+                let start = self.random.pick(&[0, -end]);
+                let raised = self.with_number(greatest, total, start);
+                return self.with_number(least, raised, end - 1);
+            }
+            // A product of narrow numbers, and a sum.
+            3 => {
+                let factors = [a, b].map(|factor| {
+                    let unused = (bits - self.random.pick(&[8, 16, 23, 24, 25, 32])).max(0);
+                    let (shift, high) =
+                        (self.random.pick(&SHIFTS[1..]), self.with_number("arith.shli", factor, unused));
+                    self.with_number(shift, high, unused)
+                });
+                (sum, [self.arithmetic("arith.muli", &factors), c])
+            }
+            // A carry.
+            _ => {
+                let total = self.arithmetic(sum, &[a, b]);
+                let carry = self.any_comparison([total, a]);
+                (sum, [c, self.convert(carry, ty.scalar)])
+            }
+        };
+        self.arithmetic(name, &operands)
+    }
+
     fn integer_operation(&mut self, ty: &Type, depth: usize) -> Id {
         let bits = i64::from(ty.scalar.bits());
-        match self.random.below(28) {
+        match self.random.below(33) {
             0 => {
                 let operand = self.operand(ty, depth);
                 self.arithmetic("math.absi", &[operand])
@@ -199,6 +243,7 @@ impl Generator {
             13..17 => self.binary(&LOGIC, ty, depth),
             17..20 if bits > 8 => self.packed(ty, depth),
             20 => self.rotated(ty, depth),
+            21..26 => self.idiom(ty, depth.min(1)),
             _ => self.binary(&INTEGER_COMBINERS, ty, depth),
         }
     }
