@@ -37,6 +37,7 @@ impl Module {
                         _ if is_amd && shows_copies_of_sign(instruction) => editor.hide_origin(instruction),
                         LLVMSelect if is_misread(instruction) => editor.select_bits(instruction),
                         LLVMFMul if narrowed.contains(&instruction) => editor.add_minus_zero(instruction),
+                        LLVMFDiv if narrowed.contains(&instruction) => editor.keep_division(instruction),
                         LLVMFSub if is_amd => editor.hide_zero(instruction, 0),
                         // The back end makes a difference of a sum with a negative term.
                         LLVMFAdd if is_amd => (0..2).for_each(|place| editor.hide_zero(instruction, place)),

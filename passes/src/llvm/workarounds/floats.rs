@@ -26,7 +26,7 @@ pub(super) unsafe fn is_misread(select: LLVMValueRef) -> bool {
     }
 }
 
-/// The f32 products that are rounded to f16 with no arithmetic in between.
+/// The f32 products and quotients that are rounded to f16 with no arithmetic in between.
 ///
 /// # Safety
 /// The instructions are live.
@@ -53,7 +53,7 @@ pub(super) unsafe fn narrowed_products(instructions: &[LLVMValueRef]) -> HashSet
             };
             pending.extend(places.map(|place| LLVMGetOperand(value, place)));
         }
-        reached.retain(|&value| LLVMGetInstructionOpcode(value) == LLVMFMul);
+        reached.retain(|&value| matches!(LLVMGetInstructionOpcode(value), LLVMFMul | LLVMFDiv));
         reached
     }
 }
@@ -82,6 +82,16 @@ impl Editor {
             let sum = LLVMBuildCall2(self.builder, LLVMGlobalGetValueType(fma), fma, operands.as_mut_ptr(), 3, name);
             LLVMReplaceAllUsesWith(product, sum);
             LLVMInstructionEraseFromParent(product);
+        }
+    }
+
+    /// A division by some constants, such as infinity, would become such a product.
+    pub(super) unsafe fn keep_division(&mut self, quotient: LLVMValueRef) {
+        unsafe {
+            let divisor = LLVMGetOperand(quotient, 1);
+            if LLVMIsConstant(divisor) != 0 {
+                LLVMSetOperand(quotient, 1, self.hide(divisor));
+            }
         }
     }
 
