@@ -16,6 +16,7 @@ mod lower;
 mod merge;
 mod pieces;
 mod plan;
+mod ptxas;
 mod revisits;
 mod sources;
 mod strain;
@@ -55,14 +56,15 @@ impl Compiled {
 
     /// AMD assembly, or PTX.
     pub fn assembly(&self) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.module.generate(Output::Assembly)?).into_owned())
+        let text = String::from_utf8_lossy(&self.module.generate(Output::Assembly)?).into_owned();
+        Ok(if self.gpu.chip.is_amd() { text } else { ptxas::avoid_miscompilations(&text) })
     }
 
     /// What the driver loads: an hsaco, or PTX.
     pub fn code_object(&self) -> Result<Vec<u8>> {
         match self.gpu.chip.vendor {
             Vendor::Amd { .. } => link_shared_object(&self.module.generate(Output::Object)?),
-            Vendor::Nvidia { .. } => self.module.generate(Output::Assembly),
+            Vendor::Nvidia { .. } => self.assembly().map(String::into_bytes),
         }
     }
 

@@ -42,6 +42,15 @@ fn a_signed_bit_becomes_bf16_through_f32() {
     assert!(code.contains(", -1, 0, ") && code.contains("cvt.rn.bf16.f32"), "{code}");
 }
 
+/// NVIDIA's assembler takes these never to wrap, and no simulator would tell.
+#[test]
+fn the_lowest_integer_is_not_left_to_abs_or_neg() {
+    let text = fs::read_to_string("test/executed/elementwise/lowest_integer.ttir").unwrap();
+    let code = compiled(&text, &["--target", "sm_90", "--emit", "ptx"]);
+    assert!(!code.contains("abs.s") && !code.contains("neg.s16"), "{code}");
+    assert!(["min.u16", "min.u32", "not.b16"].iter().all(|opcode| code.contains(opcode)), "{code}");
+}
+
 #[test]
 fn a_program_prefetches_only_the_rows_that_a_later_one_will_reduce_and_store() {
     let prefetches = |kernel| assembly(kernel, "sm_90", &[]).matches("prefetch.global").count();

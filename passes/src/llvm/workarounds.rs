@@ -42,6 +42,7 @@ impl Module {
                         // The back end makes a difference of a sum with a negative term.
                         LLVMFAdd if is_amd => (0..2).for_each(|place| editor.hide_zero(instruction, place)),
                         LLVMSDiv | LLVMUDiv | LLVMSRem | LLVMURem if is_amd => editor.hide_divisor(instruction),
+                        LLVMMul if is_amd => editor.widen_factor(instruction),
                         LLVMOr if is_amd => editor.hide_halves(instruction),
                         LLVMCall if is_amd => editor.hide_bound(instruction),
                         _ => {}

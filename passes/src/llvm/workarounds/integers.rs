@@ -58,6 +58,20 @@ impl Editor {
         }
     }
 
+    /// Factors of 24 bits lose their masks, and their product and a 64-bit sum then become a multiply-add of 32 bits.
+    /// Only the 25th bit is hidden, so that factors of 32 bits are still multiplied as such.
+    pub(super) unsafe fn widen_factor(&mut self, product: LLVMValueRef) {
+        unsafe {
+            if integer_bits(product) == 64 {
+                let (ty, name) = (LLVMTypeOf(product), c"".as_ptr());
+                let zero = self.hide(LLVMConstNull(ty));
+                LLVMPositionBuilderBefore(self.builder, product);
+                let bit = LLVMBuildAnd(self.builder, zero, LLVMConstInt(ty, 1 << 24, 0), name);
+                LLVMSetOperand(product, 1, LLVMBuildXor(self.builder, LLVMGetOperand(product, 1), bit, name));
+            }
+        }
+    }
+
     unsafe fn hide_operand(&mut self, user: LLVMValueRef, place: u32) {
         unsafe {
             let integer = LLVMGetOperand(user, place);
