@@ -118,7 +118,7 @@ fn compile_for(kernel: &Kernel, gpu: Gpu, options: &Options) -> Result<Compiled>
         libraries::link(&mut module, &emitted, &program, chip)?;
     }
     module.run_passes(&format!("{PASSES}{last_pass}"))?;
-    module.avoid_miscompilations(chip.is_amd());
+    module.avoid_miscompilations(chip.is_amd())?;
     let launch_info = launch_info::launch_info(kernel, &emitted.symbol, gpu, 1 << real.wave_bits, program.lds_bytes);
     Ok(Compiled { module, gpu, launch_info })
 }

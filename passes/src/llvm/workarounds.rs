@@ -6,6 +6,7 @@ mod floats;
 mod integers;
 
 use super::Module;
+use crate::error::Result;
 use floats::{is_misread, narrowed_products};
 use integers::shows_copies_of_sign;
 use llvm_sys::core::*;
@@ -22,9 +23,11 @@ struct Editor {
 }
 
 impl Module {
-    pub fn avoid_miscompilations(&mut self, is_amd: bool) {
+    pub fn avoid_miscompilations(&mut self, is_amd: bool) -> Result<()> {
         use LLVMOpcode::*;
         self.remove_arithmetic_fences();
+        // The rewrites must see the constants that the fences hid.
+        self.run_passes("function(instsimplify)")?;
         // SAFETY: each editor sees its own function's instructions, and erases none but the one at hand.
         unsafe {
             let builder = LLVMCreateBuilderInContext(self.context);
@@ -51,6 +54,7 @@ impl Module {
             }
             LLVMDisposeBuilder(builder);
         }
+        Ok(())
     }
 
     /// They have held the other passes back by now, and AMD's back end miscompiles that of a uniform value.
