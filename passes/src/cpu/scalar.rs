@@ -87,7 +87,7 @@ impl Lowering<'_> {
             Binary::AddI => "add",
             Binary::SubI => "sub",
             Binary::MulI => "mul",
-            Binary::And => "and",
+            Binary::And => return self.and(left, right),
             Binary::Or => "or",
             Binary::MinSI => "intr.smin",
             Binary::MaxSI => "intr.smax",
@@ -96,6 +96,20 @@ impl Lowering<'_> {
             _ => "xor",
         };
         self.b.op(name, &[left, right])
+    }
+
+    /// With AVX-512, two masked values that are merged under a select become a `vpternlog`, to which LLVM 22 can give
+    /// the wrong truth table. A fence, which only floats have, hides the mask.
+    fn and(&mut self, left: Ssa, right: Ssa) -> Ssa {
+        let masked = self.b.op("and", &[left, right]);
+        let float = match masked.ty.element {
+            Element::I32 if masked.ty.lanes > 1 => Element::F32,
+            Element::I64 if masked.ty.lanes > 1 => Element::F64,
+            _ => return masked,
+        };
+        let bits = self.b.cast("bitcast", masked, float);
+        let fenced = self.b.intrinsic("arithmetic.fence", &[bits]);
+        self.b.cast("bitcast", fenced, masked.ty.element)
     }
 
     /// Shifting by the width or more shifts every bit out.
