@@ -122,7 +122,8 @@ fn a_clamp_between_zeros_orders_them() {
     );
     let file = tempfile::NamedTempFile::with_suffix(".ttir").unwrap();
     std::fs::write(&file, kernel.text()).unwrap();
-    let arguments = [output("i4", 1), output("i4", 1), random("f4", 1), Argument::Scalar("-3".to_owned())];
+    let unwritten = Argument::Buffer("i4", vec![0xff; 4]);
+    let arguments = [output("i4", 1), output("i4", 1), unwritten, Argument::Scalar("-3".to_owned())];
     for chip in CHIPS {
         assert_eq!(launch(file.path(), chip, &["--grid", "1", "--deterministic"], &arguments, 2), [0; 4]);
     }

@@ -38,6 +38,10 @@ impl Module {
                 for instruction in instructions {
                     match LLVMGetInstructionOpcode(instruction) {
                         _ if is_amd && shows_copies_of_sign(instruction) => editor.hide_origin(instruction),
+                        // Any value will do, but not what another kernel left in a register.
+                        LLVMFreeze if LLVMIsUndef(LLVMGetOperand(instruction, 0)) != 0 => {
+                            LLVMReplaceAllUsesWith(instruction, LLVMConstNull(LLVMTypeOf(instruction)));
+                        }
                         LLVMSelect if is_misread(instruction) => editor.select_bits(instruction),
                         LLVMFMul if narrowed.contains(&instruction) => editor.add_minus_zero(instruction),
                         LLVMFDiv if narrowed.contains(&instruction) => editor.keep_division(instruction),

@@ -203,7 +203,8 @@ impl Type {
             inputs = inputs.join(", "),
             body = self.body("ptr"),
         );
-        tool("lli", &[], ir.as_bytes())
+        // The bf16 conversion of newer processors flushes subnormals.
+        tool("lli", &["-mattr=-avx512bf16,-avxneconvert"], ir.as_bytes())
     }
 
     /// `vector` has a sample in each lane. `scalar` has one in each program, which puts the work on the scalar unit.

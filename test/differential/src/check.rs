@@ -20,7 +20,7 @@ const INSTRUCTION_LIMIT: u64 = 200_000_000;
 #[derive(Clone, Debug)]
 pub struct Failure {
     /// Missing if the kernel did not convert.
-    pub target: Option<Target>,
+    target: Option<Box<Target>>,
     /// Whether it is past a stated limit, which is no fault.
     pub is_refusal: bool,
     pub message: String,
@@ -31,7 +31,11 @@ type Memory = Vec<red_runtime::Buffer>;
 
 impl Failure {
     pub fn new(target: Option<Target>, message: impl Display) -> Self {
-        Self { target, is_refusal: false, message: message.to_string() }
+        Self { target: target.map(Box::new), is_refusal: false, message: message.to_string() }
+    }
+
+    pub fn target(&self) -> Option<Target> {
+        self.target.as_deref().copied()
     }
 
     fn of_compiler(target: Option<Target>, error: &red_passes::error::Error) -> Self {

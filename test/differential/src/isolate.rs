@@ -53,7 +53,9 @@ fn failure(output: &str, status: i32) -> Failure {
         Some(libc::SIGXCPU) => Failure::new(target, format_args!("no answer in {SECONDS} seconds")),
         Some(signal) => Failure::new(target, format_args!("a crash with signal {signal}: {said}")),
         None => {
-            Failure { is_refusal: said.starts_with(REFUSED), ..Failure::new(target, said.trim_start_matches(REFUSED)) }
+            let mut failure = Failure::new(target, said.trim_start_matches(REFUSED));
+            failure.is_refusal = said.starts_with(REFUSED);
+            failure
         }
     }
 }

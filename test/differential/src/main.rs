@@ -100,7 +100,7 @@ fn main() -> io::Result<ExitCode> {
     let mut seed = options.seed;
     while tally.compared() < options.kernels && tally.failed < options.failures {
         if let Some((case, failure)) = tally.try_seed(seed, &options)? {
-            let place = failure.target.map_or("conversion".to_owned(), |target| target.to_string());
+            let place = failure.target().map_or("conversion".to_owned(), |target| target.to_string());
             println!("seed {seed}, {place}: {}", failure.message);
             let seen = kinds.entry((place, failure.signature())).or_default();
             *seen += 1;
@@ -160,13 +160,13 @@ fn compare(
 }
 
 fn shrink_and_save(case: Case, mut failure: Failure, fault: Option<Fault>, folder: PathBuf) -> io::Result<()> {
-    let (target, signature, context) = (failure.target, failure.signature(), red_passes::mlir::context());
+    let (target, signature, context) = (failure.target(), failure.signature(), red_passes::mlir::context());
     let small = shrink::shrink(case, |smaller| {
         // The reference takes its kernel to be valid.
         let is_valid = red_passes::mlir::parse(&context, "kernel.ttir", smaller.to_string().as_bytes()).is_ok();
         let expected = is_valid.then(|| reference::run(smaller).ok()).flatten();
         let found = expected.and_then(|expected| compare(smaller, &expected, target.as_slice(), fault).ok()?);
-        let same = found.filter(|found| found.target == target && found.signature() == signature);
+        let same = found.filter(|found| found.target() == target && found.signature() == signature);
         same.map(|found| failure = found).is_some()
     });
     let expected = reference::run(&small).map_err(|_| io::Error::other("the shrunk kernel has no one meaning"))?;

@@ -29,7 +29,7 @@ pub fn save(folder: &Path, case: &Case, expected: &[Option<Buffer>], failure: Op
     }
     let [x, y, z] = case.grid;
     let mut command = format!("red-run kernel.ttir --grid {x},{y},{z} --out out");
-    if let Some(target) = failure.and_then(|failure| failure.target).filter(|target| target.is_amd()) {
+    if let Some(target) = failure.and_then(Failure::target).filter(|target| target.is_amd()) {
         command += &format!(" --target {target} --simulate");
     }
     command.extend(case.num_warps.map(|warps| format!(" --num-warps {warps}")));
