@@ -38,10 +38,7 @@ impl Module {
                 for instruction in instructions {
                     match LLVMGetInstructionOpcode(instruction) {
                         _ if is_amd && shows_copies_of_sign(instruction) => editor.hide_origin(instruction),
-                        // Any value will do, but not what another kernel left in a register.
-                        LLVMFreeze if LLVMIsUndef(LLVMGetOperand(instruction, 0)) != 0 => {
-                            LLVMReplaceAllUsesWith(instruction, LLVMConstNull(LLVMTypeOf(instruction)));
-                        }
+                        LLVMFreeze => define_as_zero(instruction),
                         LLVMSelect if is_misread(instruction) => editor.select_bits(instruction),
                         LLVMFMul if narrowed.contains(&instruction) => editor.add_minus_zero(instruction),
                         LLVMFDiv if narrowed.contains(&instruction) => editor.keep_division(instruction),
@@ -70,6 +67,26 @@ impl Module {
                     let call = LLVMGetUser(LLVMGetFirstUse(fence.value));
                     LLVMReplaceAllUsesWith(call, LLVMGetOperand(call, 0));
                     LLVMInstructionEraseFromParent(call);
+                }
+            }
+        }
+    }
+}
+
+/// A constant that is cast out of range becomes poison. Any value will do, but not what was left in a register.
+///
+/// # Safety
+/// `freeze` is a live instruction.
+unsafe fn define_as_zero(freeze: LLVMValueRef) {
+    let (mut pending, mut seen) = (vec![freeze], HashSet::new());
+    while let Some(user) = pending.pop() {
+        unsafe {
+            for place in 0..LLVMGetNumOperands(user).unsigned_abs() {
+                let value = LLVMGetOperand(user, place);
+                if LLVMIsUndef(value) != 0 {
+                    LLVMSetOperand(user, place, LLVMConstNull(LLVMTypeOf(value)));
+                } else if !LLVMIsAPHINode(value).is_null() && seen.insert(value) {
+                    pending.push(value);
                 }
             }
         }

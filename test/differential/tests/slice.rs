@@ -32,6 +32,13 @@ fn short_expressions_agree_with_the_reference() {
     assert!(passed && report.contains(": 20 agreed"), "{report}");
 }
 
+/// The constant that a fence hid was zero, and `0 - x` was taken for `-x`.
+#[test]
+fn short_expressions_that_found_a_fault() {
+    let (passed, report) = compare("--expressions --seed 16555 --kernels 1 --targets gfx908", &[]);
+    assert!(passed && report.contains(": 1 agreed"), "{report}");
+}
+
 #[test]
 fn kernels_are_written_with_their_answers() {
     let folder = tempfile::tempdir().unwrap();
@@ -65,7 +72,7 @@ fn a_failure_shrinks_to_a_small_file() {
 
 #[test]
 fn seeds_that_found_a_fault() {
-    for seed in [1323, 1420, 1489, 1636, 2633, 2747, 4688, 6714, 7119, 8408, 20266, 20693, 20809] {
+    for seed in [1323, 1420, 1489, 1636, 2633, 2747, 4688, 6714, 7119, 8408, 20266, 20693, 20809, 26501] {
         assert_all_agree(seed, 1, "cpu,gfx942,gfx1100");
     }
 }
