@@ -160,12 +160,17 @@ impl Builder {
     }
 
     /// The module's text, and the functions that it calls.
-    pub fn finish(self) -> (String, Vec<Symbol>) {
+    pub fn finish(self, argument_bytes: usize) -> (String, Vec<Symbol>) {
         let Self { globals, prologue, body, symbols, .. } = self;
+        // This lets LLVM read a buffer's bounds once, before the loops.
+        let readable = match argument_bytes {
+            0 => String::new(),
+            bytes => format!(", llvm.align = 8 : i64, llvm.dereferenceable = {bytes} : i64"),
+        };
         let text = format!(
             "#as_written = #llvm.loop_annotation<disableNonforced = true, isVectorized = true, unroll = <disable = true>>\n\
              {globals}llvm.func @{ENTRY_NAME}({FRAME}: !llvm.ptr, {SCRATCH}: !llvm.ptr {{llvm.noalias}}, \
-             {ARGUMENTS}: !llvm.ptr {{llvm.noalias}}, {GRID}: !llvm.ptr {{llvm.noalias}}, {FAILED}: !llvm.ptr) -> i32 \
+             {ARGUMENTS}: !llvm.ptr {{llvm.noalias{readable}}}, {GRID}: !llvm.ptr {{llvm.noalias}}, {FAILED}: !llvm.ptr) -> i32 \
              attributes {{no_inline}} {{\n{prologue}{body}}}\n"
         );
         (text, symbols)

@@ -88,7 +88,7 @@ pub(super) fn lower(kernel: &Kernel, options: &Options, may_overlap: bool) -> Re
     b.line(format_args!("llvm.return {finished} : i32"));
     b.enter(&stop);
     b.line(format_args!("llvm.return {stopped} : i32"));
-    let (text, symbols) = b.finish();
+    let (text, symbols) = b.finish(kernel.parameters.len() * size_of::<Argument>());
     Ok(Lowered { text, symbols, scratch_bytes: scratch_bytes + OVERREAD * size_of::<u64>(), sites, apart })
 }
 

@@ -6,6 +6,8 @@ use super::lower::Lowering;
 use crate::tile::Element;
 
 const STEPS_AHEAD: u64 = 16;
+/// A vector of whole cache lines is used up so soon that its steps must reach further.
+const BYTES_AHEAD: u64 = 4096;
 const CACHE_LINE: usize = 64;
 
 /// The vectors that a load went through.
@@ -28,7 +30,9 @@ impl Lowering<'_> {
         let previous = self.b.load(slot, Ty::I64);
         self.b.store(slot, address);
         let step = self.b.op("sub", &[address, previous]);
-        let distance = self.b.op_constant("mul", step, STEPS_AHEAD);
+        let bytes = u64::from(ty.lanes * ty.element.bytes());
+        let steps = if bytes < CACHE_LINE as u64 { STEPS_AHEAD } else { STEPS_AHEAD.max(BYTES_AHEAD / bytes) };
+        let distance = self.b.op_constant("mul", step, steps);
         self.prefetch(address, distance, ty);
         Some(Stream { slot, element: ty.element, bits })
     }
