@@ -29,8 +29,11 @@ impl Lowering<'_> {
         let slot = self.b.zeroed_word();
         let previous = self.b.load(slot, Ty::I64);
         self.b.store(slot, address);
-        let step = self.b.op("sub", &[address, previous]);
         let bytes = u64::from(ty.lanes * ty.element.bytes());
+        // A first step from address 0 would aim at no page, and finding that out is slow.
+        let (is_first, usual) = (self.b.compare_constant("eq", previous, 0), self.b.i64(bytes));
+        let last = self.b.op("sub", &[address, previous]);
+        let step = self.b.select(is_first, usual, last);
         let steps = if bytes < CACHE_LINE as u64 { STEPS_AHEAD } else { STEPS_AHEAD.max(BYTES_AHEAD / bytes) };
         let distance = self.b.op_constant("mul", step, steps);
         self.prefetch(address, distance, ty);
