@@ -23,6 +23,12 @@ fn output(kind: &'static str, count: usize) -> Argument {
     Argument::Buffer(kind, vec![0; count * kind[1..].parse::<usize>().unwrap()])
 }
 
+fn saved(kernel: &Kernel) -> tempfile::NamedTempFile {
+    let file = tempfile::NamedTempFile::with_suffix(".ttir").unwrap();
+    std::fs::write(&file, kernel.text()).unwrap();
+    file
+}
+
 /// The last of `buffers` is the output.
 fn agree<const N: usize>(kernel: &str, buffers: [Argument; N], scalars: &[&str]) {
     let file = PathBuf::from(format!("bench/kernels/{kernel}.ttir"));
@@ -62,8 +68,7 @@ fn a_uniform_value_is_narrowed() {
          %word = arith.extui %bits : i16 to i32
          tt.store %out, %word : !tt.ptr<i32>",
     );
-    let file = tempfile::NamedTempFile::with_suffix(".ttir").unwrap();
-    std::fs::write(&file, kernel.text()).unwrap();
+    let file = saved(&kernel);
     let arguments = [output("i4", 1), output("i4", 1), output("i4", 1), Argument::Scalar("3".to_owned())];
     for chip in CHIPS {
         assert_eq!(launch(file.path(), chip, &["--grid", "1", "--deterministic"], &arguments, 2), [0, 0x42, 0, 0]);
@@ -91,8 +96,7 @@ fn an_extreme_of_a_known_number_ignores_nan_and_orders_zeros() {
          tt.store %second, %lower_bits : !tt.ptr<i32>
          tt.store %third, %higher_bits : !tt.ptr<i32>",
     );
-    let file = tempfile::NamedTempFile::with_suffix(".ttir").unwrap();
-    std::fs::write(&file, kernel.text()).unwrap();
+    let file = saved(&kernel);
     let arguments = [output("i4", 1), output("i4", 1), output("i4", 3), Argument::Scalar("0".to_owned())];
     let expected = [0.0, -0.0, 0.0].map(f32::to_le_bytes).concat();
     for target in CHIPS.into_iter().chain(["cpu"]) {
@@ -120,8 +124,7 @@ fn a_clamp_between_zeros_orders_them() {
          %word = arith.extui %bits : i16 to i32
          tt.store %out, %word : !tt.ptr<i32>",
     );
-    let file = tempfile::NamedTempFile::with_suffix(".ttir").unwrap();
-    std::fs::write(&file, kernel.text()).unwrap();
+    let file = saved(&kernel);
     let unwritten = Argument::Buffer("i4", vec![0xff; 4]);
     let arguments = [output("i4", 1), output("i4", 1), unwritten, Argument::Scalar("-3".to_owned())];
     for chip in CHIPS {
@@ -136,8 +139,7 @@ fn a_second_trip_through_lds_waits_for_the_readers_of_the_first() {
     let ones = kernel.op(&shape, "arith.constant dense<1> : tensor<16x64x2xi32>");
     let reduced = kernel.reduce(&ones, 1, "ori");
     kernel.store("%out", &reduced);
-    let file = tempfile::NamedTempFile::with_suffix(".ttir").unwrap();
-    std::fs::write(&file, kernel.text()).unwrap();
+    let file = saved(&kernel);
     let arguments = [output("i4", 1), output("i4", 1), output("i4", 32), Argument::Scalar("0".to_owned())];
     for warps in ["4", "8"] {
         let flags = ["--grid", "1", "--deterministic", "--num-warps", warps];

@@ -11,32 +11,30 @@ fn compare(arguments: &str, more: &[&OsStr]) -> (bool, String) {
     (output.status.success(), String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned())
 }
 
-fn assert_all_agree(seed: u32, kernels: u32, targets: &str) {
-    let (passed, report) = compare(&format!("--seed {seed} --kernels {kernels} --targets {targets}"), &[]);
+fn assert_all_agree(seed: u32, kernels: u32, targets: &str, more: &[&OsStr]) {
+    let (passed, report) = compare(&format!("--seed {seed} --kernels {kernels} --targets {targets}"), more);
     assert!(passed && report.contains(&format!(": {kernels} agreed")), "{report}");
 }
 
 #[test]
 fn the_cpu_and_both_wave_sizes_agree_with_the_reference() {
-    assert_all_agree(0, 80, "cpu,gfx942,gfx1100");
+    assert_all_agree(0, 80, "cpu,gfx942,gfx1100", &[]);
 }
 
 #[test]
 fn the_other_chips_agree_with_the_reference() {
-    assert_all_agree(100, 20, "gfx908,gfx90a,gfx950,gfx1201");
+    assert_all_agree(100, 20, "gfx908,gfx90a,gfx950,gfx1201", &[]);
 }
 
 #[test]
 fn short_expressions_agree_with_the_reference() {
-    let (passed, report) = compare("--expressions --kernels 20 --targets cpu,gfx942,gfx950,gfx1100,gfx1201", &[]);
-    assert!(passed && report.contains(": 20 agreed"), "{report}");
+    assert_all_agree(0, 20, "cpu,gfx942,gfx950,gfx1100,gfx1201", &["--expressions".as_ref()]);
 }
 
 /// The constant that a fence hid was zero, and `0 - x` was taken for `-x`.
 #[test]
 fn short_expressions_that_found_a_fault() {
-    let (passed, report) = compare("--expressions --seed 16555 --kernels 1 --targets gfx908", &[]);
-    assert!(passed && report.contains(": 1 agreed"), "{report}");
+    assert_all_agree(16555, 1, "gfx908", &["--expressions".as_ref()]);
 }
 
 #[test]
@@ -73,6 +71,6 @@ fn a_failure_shrinks_to_a_small_file() {
 #[test]
 fn seeds_that_found_a_fault() {
     for seed in [1323, 1420, 1489, 1636, 2633, 2747, 4688, 6714, 7119, 8408, 20266, 20693, 20809, 26501] {
-        assert_all_agree(seed, 1, "cpu,gfx942,gfx1100");
+        assert_all_agree(seed, 1, "cpu,gfx942,gfx1100", &[]);
     }
 }
