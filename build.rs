@@ -1,4 +1,4 @@
-//! Says what to install if LLVM is missing, and makes a test of each `.ttir` under test/golden.
+//! Says what to install if LLVM is missing, makes a test of each `.ttir` under test/golden, and lists the cases.
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
@@ -8,6 +8,7 @@ use std::{env, fs, io};
 const PACKAGES: &str = "clang-22 libclang-22-dev liblld-22-dev libmlir-22-dev libpolly-22-dev lld-22 llvm-22-dev \
                         mlir-22-tools libxml2-dev libzstd-dev zlib1g-dev rocm-device-libs";
 const GOLDEN: &str = "test/golden";
+const CASES: &str = "test/executed";
 
 fn main() -> io::Result<()> {
     if !has_llvm() {
@@ -15,7 +16,8 @@ fn main() -> io::Result<()> {
         println!("cargo::error=  apt-get install {PACKAGES}");
         println!("cargo::error=  export PATH=\"/usr/lib/llvm-22/bin:$PATH\" MLIR_SYS_LINK_SHARED=1");
     }
-    list_golden_tests()
+    list_golden_tests()?;
+    list_cases()
 }
 
 /// Looks where the MLIR bindings will.
@@ -28,17 +30,30 @@ fn has_llvm() -> bool {
 }
 
 fn list_golden_tests() -> io::Result<()> {
-    println!("cargo::rerun-if-changed={GOLDEN}");
-    let mut inputs = Vec::new();
-    find_inputs(Path::new(GOLDEN), &mut inputs)?;
-    inputs.sort();
     let mut tests = String::new();
-    for input in inputs {
+    for input in inputs_under(GOLDEN)? {
         let stem = input.strip_prefix(GOLDEN).unwrap_or(&input).with_extension("");
         let name = stem.to_string_lossy().replace(|character: char| !character.is_ascii_alphanumeric(), "_");
         let _ = writeln!(tests, "#[test]\nfn golden_{}() {{\n    check({input:?});\n}}", name.to_lowercase());
     }
     fs::write(PathBuf::from(env::var_os("OUT_DIR").unwrap_or_default()).join("golden.rs"), tests)
+}
+
+fn list_cases() -> io::Result<()> {
+    let mut entries = String::new();
+    for input in inputs_under(CASES)? {
+        let name = input.strip_prefix(CASES).unwrap_or(&input).with_extension("");
+        let _ = writeln!(entries, "({name:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), '/', {input:?}))),");
+    }
+    fs::write(PathBuf::from(env::var_os("OUT_DIR").unwrap_or_default()).join("cases.rs"), format!("&[{entries}]"))
+}
+
+fn inputs_under(folder: &str) -> io::Result<Vec<PathBuf>> {
+    println!("cargo::rerun-if-changed={folder}");
+    let mut inputs = Vec::new();
+    find_inputs(Path::new(folder), &mut inputs)?;
+    inputs.sort();
+    Ok(inputs)
 }
 
 fn find_inputs(folder: &Path, inputs: &mut Vec<PathBuf>) -> io::Result<()> {

@@ -82,6 +82,8 @@ fn compile_shim(llvm: &Path, out: &Path) -> Result<()> {
         .warnings(false)
         .include(llvm.join("include"))
         .include(out)
+        // `packaging/build.py` links its own build of the shim.
+        .link_lib_modifier("-bundle")
         .files(["shim/Dialects.cpp", "shim/Support.cpp"])
         .try_compile("red_shim")?;
     Ok(())

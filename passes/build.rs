@@ -24,6 +24,8 @@ fn main() {
         .debug(false)
         .warnings(false)
         .include(llvm.join("include"))
+        // `packaging/build.py` links its own build of these.
+        .link_lib_modifier("-bundle")
         .files(SHIMS)
         .try_compile("red_lld");
     if let Err(error) = compiled {

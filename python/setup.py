@@ -1,4 +1,7 @@
-"""Builds the native library with cargo, and puts it in the wheel. RED_CARGO_PROFILE=dev makes a quicker build."""
+"""Builds the native library against the system's LLVM, and puts it and the tools in the wheel.
+
+RED_CARGO_PROFILE=dev makes a quicker build. packaging/build.py has RED_PREBUILT name a folder that holds its own.
+"""
 
 import json
 import os
@@ -24,10 +27,26 @@ def build_library() -> Path:
     return next(path for path in files if path.name == "libred_python.so")
 
 
+def build_into(package: Path) -> None:
+    for folder in ("bin", "lib"):
+        (package / folder).mkdir()
+    shutil.copy(build_library(), package / "lib/libred.so")
+    for tool in ("opt", "run"):
+        source = [f"-DTOOL=red_{tool}_main", WORKSPACE / "packaging/launcher.c"]
+        libraries = ["-Llib", "-lred", "-Wl,-rpath,$ORIGIN/../lib"]
+        subprocess.run(["cc", *map(str, source), *libraries, "-o", f"bin/red-{tool}"], cwd=package, check=True)
+
+
 class BuildWithLibrary(build_py):
     def run(self) -> None:
+        package = Path(self.build_lib, "triton_red")
+        # An earlier build may have left other files.
+        shutil.rmtree(self.build_lib, ignore_errors=True)
         super().run()
-        shutil.copy(build_library(), Path(self.build_lib, "triton_red"))
+        if prebuilt := os.environ.get("RED_PREBUILT"):
+            shutil.copytree(prebuilt, package, dirs_exist_ok=True)
+        else:
+            build_into(package)
 
 
 class PlatformDistribution(Distribution):

@@ -66,6 +66,15 @@ impl<'a> Build<'a> {
         }
     }
 
+    /// The LLVM IR, for a GPU the assembly, and last the code, none of which is made twice.
+    pub fn stages(&mut self) -> Result<Vec<Vec<u8>>> {
+        let BackEnd::Cpu(options) = &self.back_end else {
+            return Ok(vec![self.llvm_ir()?.into(), self.assembly()?.into(), self.code_object()?]);
+        };
+        let (compiled, text) = cpu::compile_with_llvm_ir(self.kernel, options)?;
+        Ok(vec![text.into(), compiled.to_bytes()])
+    }
+
     pub fn launch_info(&self) -> Result<String> {
         match &self.back_end {
             BackEnd::Cpu(_) => Ok(crate::executable::cpu_launch_info(&signature(self.kernel)?)),

@@ -42,6 +42,9 @@ pub use red_passes::to_linalg::LinalgFormat;
 pub mod internal {
     pub use crate::build::{Build, signature};
     pub use crate::executable::Tuning;
+
+    /// The name and the text of each case in `test/executed`, for `red-run --check`.
+    pub const CASES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/cases.rs"));
 }
 
 /// A kernel that a driver can load.

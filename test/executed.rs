@@ -79,8 +79,8 @@ fn every_folder_is_run() {
 fn converting_only_the_reductions_first_gives_the_same_answers() {
     for file in GROUPS[..5].iter().flat_map(|group| entries(&root().join(group))) {
         let mut case = Case::read(&file);
-        let whole_pass = case.conversion.unwrap_or("--tt-to-linalg".into());
-        case.conversion = Some(whole_pass.replace("tt-to-linalg", "tt-reduce-to-linalg"));
+        let whole_pass = case.header.conversion.unwrap_or("--tt-to-linalg".into());
+        case.header.conversion = Some(whole_pass.replace("tt-to-linalg", "tt-reduce-to-linalg"));
         assert_eq!(case.run("cpu"), Ok(()), "{}", file.display());
     }
 }
@@ -89,8 +89,8 @@ fn converting_only_the_reductions_first_gives_the_same_answers() {
 fn fusing_gives_the_same_answers() {
     for file in GROUPS.iter().flat_map(|group| entries(&root().join(group))) {
         let mut case = Case::read(&file);
-        let pass = case.conversion.unwrap_or("--tt-to-linalg".into());
-        case.conversion = Some(format!("{pass}{}fuse", if pass.contains('=') { ' ' } else { '=' }));
+        let pass = case.header.conversion.unwrap_or("--tt-to-linalg".into());
+        case.header.conversion = Some(format!("{pass}{}fuse", if pass.contains('=') { ' ' } else { '=' }));
         assert_eq!(case.run("cpu"), Ok(()), "{}", file.display());
     }
 }
@@ -99,7 +99,7 @@ fn fusing_gives_the_same_answers() {
 fn rows_and_split_axes_survive_canonicalization() {
     for name in ["indirect_rows", "runs", "split_axes", "triangles"] {
         let mut case = Case::read(&root().join(format!("addressing/{name}.ttir")));
-        case.conversion = Some("--pass-pipeline=builtin.module(tt-to-linalg,canonicalize,cse)".into());
+        case.header.conversion = Some("--pass-pipeline=builtin.module(tt-to-linalg,canonicalize,cse)".into());
         assert_eq!(case.run("cpu"), Ok(()), "{name}");
     }
 }
@@ -122,7 +122,7 @@ fn the_transform_script_gives_the_same_answers() {
 fn run_converted(flag: &str, groups: &[&str], targets: &[&str]) {
     for file in groups.iter().flat_map(|group| entries(&root().join(group))) {
         let mut case = Case::read(&file);
-        case.conversion = Some(flag.into());
+        case.header.conversion = Some(flag.into());
         for target in targets {
             assert_eq!(case.run(target), Ok(()), "{} on {target}", file.display());
         }

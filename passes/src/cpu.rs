@@ -52,9 +52,20 @@ pub struct Compiled {
 }
 
 pub fn compile(kernel: &Kernel, options: &Options) -> Result<Compiled> {
+    compile_showing(kernel, options, |_| ())
+}
+
+/// Also gives the LLVM IR that the code is generated from.
+pub fn compile_with_llvm_ir(kernel: &Kernel, options: &Options) -> Result<(Compiled, String)> {
+    let mut text = String::new();
+    compile_showing(kernel, options, |module| text = module.text()).map(|compiled| (compiled, text))
+}
+
+fn compile_showing(kernel: &Kernel, options: &Options, show: impl FnOnce(&Module)) -> Result<Compiled> {
     let (module, needs) = lower::lower(kernel, options, false)?;
     let careful = (!needs.apart.is_empty()).then(|| lower::lower(kernel, options, true)).transpose()?;
-    let usual = Code::compile(module).map_err(|error| error.at(&kernel.origin))?;
+    let usual = object::optimize(module).inspect(show).and_then(|module| Code::generate(&module));
+    let usual = usual.map_err(|error| error.at(&kernel.origin))?;
     Ok(Compiled { parameters: kernel.parameters.len(), needs, usual, careful: careful.map(Deferred::new) })
 }
 

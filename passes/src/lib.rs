@@ -16,3 +16,8 @@ pub mod target;
 pub mod tile;
 pub mod to_linalg;
 pub mod versions;
+
+/// Our version and LLVM's.
+pub fn release() -> String {
+    format!("red-opt {}, with LLVM {}", env!("CARGO_PKG_VERSION"), llvm::version())
+}

@@ -48,6 +48,13 @@ pub enum Output {
     Object,
 }
 
+pub fn version() -> String {
+    let [mut major, mut minor, mut patch] = [0; 3];
+    // SAFETY: it only writes the three numbers.
+    unsafe { LLVMGetVersion(&mut major, &mut minor, &mut patch) };
+    format!("{major}.{minor}.{patch}")
+}
+
 fn c_string(text: &str) -> Result<CString> {
     CString::new(text).map_err(|_| Error::invalid("a name holds a zero byte"))
 }

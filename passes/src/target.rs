@@ -51,6 +51,8 @@ pub struct Chip {
     pub float_atomics: FloatAtomics,
     /// Whether one atomic instruction adds a vector of floats.
     pub adds_vectors: bool,
+    /// Whether an access can tell the L2 what to evict first, by a PTX cache policy.
+    pub has_cache_policies: bool,
     pub memory_model: MemoryModel,
     /// Whether one instruction adds or multiplies two f32.
     pub packed_f32: bool,
@@ -106,6 +108,7 @@ pub enum MemoryModel {
     Gfx9,
     /// An L2 for each XCD.
     Gfx942,
+    Gfx10,
     Gfx11,
     Gfx12,
     Ptx,
@@ -227,8 +230,8 @@ mod tests {
     #[test]
     fn a_bad_target_id_says_what_is_wrong() {
         for (text, expected) in [
-            ("gfx999", "the targets are cpu, gfx908"),
-            ("sm_75", "unknown target"),
+            ("gfx999", "the targets are cpu, gfx906"),
+            ("sm_70", "unknown target"),
             ("gfx1100:xnack-", "takes no target features"),
             ("gfx942:xnack", "unknown target feature"),
             ("gfx942:xnack+:xnack-", "twice"),

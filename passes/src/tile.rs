@@ -20,7 +20,7 @@ pub(crate) mod split;
 pub(crate) mod transform;
 mod verify;
 
-pub use crate::scalar::{Accuracy, Binary, Cast, Element, FloatPredicate, IntPredicate, Math, ScalarOp};
+pub use crate::scalar::{Accuracy, Assembly, Binary, Cast, Element, FloatPredicate, IntPredicate, Math, ScalarOp};
 pub use from_linalg::read;
 pub use ir::*;
 pub use memory::*;

@@ -5,5 +5,7 @@ import triton  # noqa: F401
 
 from .card import compile_for_card
 from .errors import CompileError, LaunchError
+from .gems import import_flag_gems
+from .record import FallbackWarning, compiled_kernels
 
-__all__ = ["CompileError", "LaunchError", "compile_for_card"]
+__all__ = ["CompileError", "FallbackWarning", "LaunchError", "compile_for_card", "compiled_kernels", "import_flag_gems"]

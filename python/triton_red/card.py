@@ -9,15 +9,14 @@ from __future__ import annotations
 import functools
 import importlib
 import os
-import sys
 from typing import Any
 
 from triton import knobs
 from triton.backends.compiler import Language
 
-from . import versions
+from . import fallback, inductor, record, versions
 from .options import is_set, own_options, refuse_unmet
-from .stages import Stage, cache_key, make_stages
+from .stages import Stage, build_id, cache_key, make_stages
 
 VENDORS = [("amd", "HIPBackend", "HIPDriver"), ("nvidia", "CUDABackend", "CudaDriver")]
 
@@ -26,11 +25,16 @@ def is_asked_for() -> bool:
     return is_set("RED_CARD")
 
 
+def is_strict() -> bool:
+    return is_set("RED_STRICT")
+
+
 @functools.cache
 def compile_for_card() -> None:
     """From now on red-opt compiles this process's GPU kernels from their TTIR. `RED_CARD=1` does the same."""
     # PyTorch compiles in child processes.
     os.environ["RED_CARD"] = "1"
+    inductor.forget_tritons_code(f"{build_id()}-{is_strict()}")
     for vendor, backend, driver in VENDORS:
         _take_over(getattr(importlib.import_module(f"triton.backends.{vendor}.compiler"), backend))
         _launch_versions_with(getattr(importlib.import_module(f"triton.backends.{vendor}.driver"), driver))
@@ -45,6 +49,7 @@ def _launch_versions() -> None:
 
     def run(self: Any) -> Any:
         if "red_run" not in vars(self):
+            record.note(record.entry_for(self.metadata))
             self.red_run = versions.launcher(self, their_run(self))
         return self.red_run
 
@@ -62,19 +67,6 @@ def _launch_versions_with(driver: Any) -> None:
     driver.__init__ = init
 
 
-def _keep_versions_from_static_launcher() -> None:
-    """PyTorch has a launcher of its own, which would run only the kernel itself."""
-    result = getattr(sys.modules.get("torch._inductor.runtime.triton_heuristics"), "StaticTritonCompileResult", None)
-    if result is None or getattr(their_test := result.can_statically_launch, "launches_versions", False):
-        return
-
-    def test(kernel: Any, *others: Any, **named: Any) -> Any:
-        return None if getattr(kernel.metadata, "versions", None) else their_test(kernel, *others, **named)
-
-    vars(test).update(launches_versions=True)
-    result.can_statically_launch = staticmethod(test)
-
-
 def hide_cards() -> None:
     """Leaves our driver as the only active one."""
     for vendor, _, driver in VENDORS:
@@ -88,7 +80,7 @@ def _take_over(backend: Any) -> None:
 
     def parse_options(self: Any, given: dict[str, Any]) -> Any:
         _launch_versions()
-        _keep_versions_from_static_launcher()
+        inductor.watch_static_launcher()
         options = their_options(self, given)
         # Triton hashes, checks and passes on whatever the options hold.
         vars(options).update(own_options(given))
@@ -97,13 +89,24 @@ def _take_over(backend: Any) -> None:
     def add_stages(self: Any, stages: dict[str, Stage], options: Any, language: Language) -> None:
         their_stages(self, stages, options, language)
         if language != Language.TRITON:
+            stages.update(fallback.refused(stages, "it is a Gluon kernel"))
             return
-        refuse_unmet(options, is_for_card=True)
-        # Triton's stage gives ptxas `ptx_options`, and `--fmad=false` where `enable_fp_fusion` is off.
-        assembler = {name: stage for name, stage in stages.items() if name == "cubin"}
-        line_tables = not knobs.compilation.disable_line_info
+        theirs = dict(stages)
         stages.clear()
-        stages.update(make_stages(options.arch.replace("sm", "sm_"), options, line_tables), **assembler)
+        stages.update(_stages(theirs, options))
 
-    backend.hash = lambda self: f"{their_hash(self)}-{cache_key()}-{knobs.compilation.disable_line_info}"
+    backend.hash = lambda self: f"{their_hash(self)}-{cache_key()}-{knobs.compilation.disable_line_info}-{is_strict()}"
     backend.parse_options, backend.add_stages = parse_options, add_stages
+
+
+def _stages(theirs: dict[str, Stage], options: Any) -> dict[str, Stage]:
+    try:
+        refuse_unmet(options, is_for_card=True)
+        ours = make_stages(options.arch.replace("sm", "sm_"), options, not knobs.compilation.disable_line_info)
+    except ValueError as error:
+        if is_strict():
+            raise
+        return fallback.refused(theirs, str(error))
+    # Triton's stage gives ptxas `ptx_options`, and `--fmad=false` where `enable_fp_fusion` is off.
+    ours.update({name: stage for name, stage in theirs.items() if name == "cubin"})
+    return ours if is_strict() else fallback.with_fallback(ours, theirs)

@@ -9,9 +9,11 @@ from typing import Any
 
 from triton.backends.compiler import BaseBackend, GPUTarget, Language
 
+from . import language as our_language
 from . import native
 from . import stages as our_stages
 from .options import Options, refuse_unmet
+from .target import is_ours
 
 
 class _CpuBinaryExtension(str):
@@ -31,7 +33,7 @@ class RedBackend(BaseBackend):
 
     @staticmethod
     def supports_target(target: GPUTarget) -> bool:
-        return bool(target.backend == "red")
+        return is_ours(target)
 
     def hash(self) -> str:
         # CPU code calls the C library's math functions.
@@ -51,13 +53,10 @@ class RedBackend(BaseBackend):
         """Triton has loaded all that TTIR needs."""
 
     def get_module_map(self) -> dict[str, ModuleType]:
-        # red-opt maps either vendor's names, and NVIDIA's module has more of them.
-        from triton.language.extra.cuda import libdevice
-
-        return {"triton.language.extra.libdevice": libdevice}
+        return {"triton.language.extra.libdevice": our_language.libdevice()}
 
     def get_codegen_implementation(self, options: Options) -> dict[str, Callable[..., object]]:
-        return {"min_dot_size": lambda _left, _right: (1, 1, 1)}
+        return {"min_dot_size": lambda _left, _right: (1, 1, 1), "convert_custom_types": our_language.convert_fp8e4b15}
 
     def get_target_name(self, options: Options) -> str:
         return f"red:{options.arch}"

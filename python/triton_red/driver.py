@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import os
 import time
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from triton.backends.compiler import GPUTarget
 from triton.backends.driver import DriverBase
 
-from . import card, native
+from . import card, target
 from .launcher import Launcher
 
-UNLIMITED = 2**31 - 1
+# Triton keeps a kernel for each device, whichever driver names it.
+_DEVICES = {"cpu": 0}
 
 
 def _is_asked_for() -> bool:
@@ -23,15 +25,15 @@ class _Utilities:
     @staticmethod
     def load_binary(name: str, code: bytes, _shared: int, _device: int) -> tuple[str, bytes, int, int, int]:
         """A module, a function, and the counts of registers, spills and threads. The launcher loads the code."""
-        return name, code, 0, 0, UNLIMITED
+        return name, code, 1, 0, target.UNLIMITED
 
     @staticmethod
     def unload_module(_module: str) -> None:
         """The code is freed with its launcher."""
 
     @staticmethod
-    def get_device_properties(_device: int) -> dict[str, int]:
-        return {"max_shared_mem": UNLIMITED, "multiprocessor_count": len(os.sched_getaffinity(0))}
+    def get_device_properties(_device: int) -> dict[str, Any]:
+        return target.properties()
 
 
 class _Clock:
@@ -52,29 +54,35 @@ class _Clock:
         """There is nothing to wait for."""
 
 
+def _benchmark(launch: Callable[[], object], quantiles: Sequence[float] | None = None, **named: Any) -> Any:
+    """A simulated launch is slow, and repeating it would tell no more."""
+    if target.current_name() == "cpu":
+        from triton.testing import do_bench
+
+        return do_bench(launch, quantiles=quantiles, **named)
+    launch()
+    start = time.perf_counter()
+    launch()
+    milliseconds = (time.perf_counter() - start) * 1000
+    return [milliseconds] * len(quantiles) if quantiles and len(quantiles) > 1 else milliseconds
+
+
 class RedDriver(DriverBase):
     launcher_cls = Launcher
     utils = _Utilities()
-
-    def __init__(self) -> None:
-        self._devices = {"cpu": 0}
 
     @classmethod
     def is_active(cls) -> bool:
         from triton.backends import backends
 
-        return _is_asked_for() or not any(
-            other.driver.is_active() for other in backends.values() if other.driver != cls
-        )
+        others = (other.driver for other in backends.values() if not issubclass(other.driver, cls))
+        return _is_asked_for() or not any(other.is_active() for other in others)
 
     def get_current_target(self) -> GPUTarget:
-        name = os.environ.get("RED_TARGET") or "cpu"
-        if name != "cpu" and not name.startswith("gfx"):
-            raise ValueError(f"RED_TARGET is {name!r}, but must be cpu or an AMD chip to simulate, such as gfx1100")
-        return GPUTarget("red", name, native.warp_size(name))
+        return target.current()
 
     def get_current_device(self) -> int:
-        return self._devices.setdefault(os.environ.get("RED_TARGET") or "cpu", len(self._devices))
+        return _DEVICES.setdefault(target.current_name(), len(_DEVICES))
 
     def get_current_stream(self, _device: int | None = None) -> int:
         return 0
@@ -88,9 +96,7 @@ class RedDriver(DriverBase):
         return _Clock
 
     def get_benchmarker(self) -> Any:
-        from triton.testing import do_bench
-
-        return do_bench
+        return _benchmark
 
     def get_empty_cache_for_benchmark(self) -> None:
         """Timings are with warm caches."""

@@ -11,7 +11,7 @@ from typing import Any
 
 from triton.runtime.cache import get_cache_manager
 
-from . import native, simulation
+from . import native, record, simulation
 from .stages import cpu_extension
 
 Hook = Callable[[Any], None] | None
@@ -81,10 +81,11 @@ class Launcher:
             "QQQ" + "".join("dQQ" if each is _float else "QQQ" for each in self._converters)
         ).pack
         self._prints = metadata.red_prints
-        self._is_simulated = metadata.target.arch != "cpu"
+        self._is_simulated = metadata.arch != "cpu"
         self._makes_pointers = metadata.red_makes_pointers
         self._request = {"launch_info": metadata.red_launch_info, "cooperative": bool(metadata.launch_cooperative_grid)}
         self._cached_as = metadata.hash, f"{source.name[:150]}.{cpu_extension()}"
+        record.note(record.entry_for(metadata))
         self._program: native.Program | None = None
 
     def _flatten(self, arguments: Sequence[Any]) -> Iterator[Any]:

@@ -12,7 +12,7 @@ from typing import Any
 
 from .errors import CompileError, LaunchError, LimitError, LocatedError
 
-PATH = Path(__file__).with_name("libred_python.so")
+PATH = Path(__file__).with_name("lib") / "libred.so"
 
 
 @functools.cache
@@ -21,7 +21,7 @@ def library() -> ctypes.CDLL:
         loaded = ctypes.CDLL(str(PATH))
     except OSError as error:
         advice = "On Debian: sudo apt-get install libmlir-22"
-        raise ImportError(f"triton-red needs the shared libraries of LLVM and MLIR 22 ({error}). {advice}") from None
+        raise ImportError(f"this build of triton-red needs LLVM and MLIR 22 ({error}). {advice}") from None
     prototypes: list[tuple[Any, ...]] = [
         (loaded.red_describe, c_void_p, c_char_p),
         (loaded.red_compile, c_void_p, c_char_p, c_char_p, c_size_t),
@@ -50,19 +50,26 @@ def _take(reply: int, failure: type[LocatedError]) -> list[bytes]:
 
 
 @functools.cache
-def warp_size(target: str) -> int:
+def _describe(target: str) -> list[bytes]:
     """Raises if red-opt does not know the target."""
-    return int(_take(library().red_describe(target.encode()), CompileError)[0])
+    return _take(library().red_describe(target.encode()), CompileError)
 
 
-@functools.cache
+def properties(target: str) -> dict[str, int]:
+    return dict(json.loads(_describe(target)[0]))
+
+
+def warp_size(target: str) -> int:
+    return properties(target)["warpSize"]
+
+
 def fingerprint(target: str) -> str:
     """Our version, and for the CPU this machine's processor with its features."""
-    return _take(library().red_describe(target.encode()), CompileError)[1].decode()
+    return _describe(target)[1].decode()
 
 
 def compile_ttir(ttir: str, request: Mapping[str, object]) -> list[bytes]:
-    """The launch info, the linalg, for a GPU the LLVM IR and the assembly, and last the code."""
+    """The launch info, the linalg, the LLVM IR, for a GPU the assembly, and last the code."""
     source = ttir.encode()
     return _take(library().red_compile(json.dumps(request).encode(), source, len(source)), CompileError)
 

@@ -5,10 +5,19 @@ from __future__ import annotations
 import dataclasses
 import hashlib
 import os
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from triton import knobs
+
+from .target import backend_name
+
+# Of LLVM's function attributes, those that only steer its scheduling and register allocation.
+TUNING_ATTRIBUTES = re.compile(
+    r"amdgpu-(sched-strategy|post-sched-strategy|waves-per-eu|num-[sv]gpr|agpr-alloc|no-agpr|max-memory-cluster-dwords"
+    r"|memory-bound|wave-limiter|unroll-threshold|expert-scheduling-mode)|noinline|alwaysinline"
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,12 +38,12 @@ class Options:
     debug: bool = False
     sanitize_overflow: bool = True
     backend_name: str = "red"
-    supported_fp8_dtypes: tuple[str, ...] = ("fp8e4b8", "fp8e4nv", "fp8e5", "fp8e5b16")
+    supported_fp8_dtypes: tuple[str, ...] = ("fp8e4b15", "fp8e4b8", "fp8e4nv", "fp8e5", "fp8e5b16")
     deprecated_fp8_dot_operand_dtypes: tuple[str, ...] = ()
     default_dot_input_precision: str = "ieee"
     allowed_dot_input_precisions: tuple[str, ...] = ("ieee", "tf32", "tf32x3", "bf16x3", "bf16x6")
     max_num_imprecise_acc_default: int = 0
-    # These are refused if they are set.
+    # These are refused if they could change a result.
     instrumentation_mode: str = ""
     llvm_fn_attrs: Any = ""
     # These cannot change a result. They are accepted, so that a launch written for a card runs unchanged.
@@ -67,7 +76,7 @@ class Options:
         known = {name: given[name] for name in cls.__dataclass_fields__ if given.get(name) is not None}
         fuses = known.get("enable_fp_fusion", knobs.language.default_fp_fusion)
         known["enable_fp_fusion"] = bool(fuses) and not getattr(knobs.language, "force_disable_fp_fusion", False)
-        return cls(**{**known, **own_options(given), "arch": arch})
+        return cls(**{**known, **own_options(given), "arch": arch, "backend_name": backend_name(arch)})
 
     def hash(self) -> str:
         return hashlib.sha256(repr(self).encode()).hexdigest()
@@ -93,8 +102,16 @@ def own_options(given: Mapping[str, Any]) -> dict[str, Any]:
 
 def refuse_unmet(options: Any, is_for_card: bool) -> None:
     """Raises if the options ask for something that red-opt's code would not do."""
-    for name in ("instrumentation_mode", "llvm_fn_attrs"):
-        if value := getattr(options, name, ""):
+    attributes = getattr(options, "llvm_fn_attrs", "")
+    pairs = [each.split("=") for each in attributes.split(",")] if isinstance(attributes, str) else attributes
+    # In "amdgpu-waves-per-eu=1,2" the last number stands alone.
+    names = [name for pair in pairs if (name := pair[0].strip()) and not name.isdecimal()]
+    unmet = {
+        "instrumentation_mode": getattr(options, "instrumentation_mode", ""),
+        "llvm_fn_attrs": ",".join(name for name in names if not TUNING_ATTRIBUTES.fullmatch(name)),
+    }
+    for name, value in unmet.items():
+        if value:
             raise ValueError(f"red-opt cannot honour {name}={value!r}, which is for Triton's own code generator")
     if is_for_card and options.num_ctas != 1:
         raise ValueError(f"red-opt compiles for num_ctas=1 only, and it is {options.num_ctas}")

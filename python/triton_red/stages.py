@@ -79,7 +79,7 @@ def make_stages(target: str, options: Any, line_tables: bool) -> dict[str, Stage
         "line_tables": line_tables,
         "device_libraries": _device_libraries(options),
     }
-    later = {"cpu": [cpu_extension()], "gfx": ["llir", "amdgcn", "hsaco"], "sm_": ["llir", "ptx"]}[target[:3]]
+    later = {"cpu": ["llir", cpu_extension()], "gfx": ["llir", "amdgcn", "hsaco"], "sm_": ["llir", "ptx"]}[target[:3]]
     made: dict[str, str | bytes] = {}
 
     def make_linalg(module: Any, metadata: dict[str, Any]) -> str | bytes:

@@ -29,6 +29,21 @@ pub fn has_amd_card() -> bool {
     Driver::hip().is_ok()
 }
 
+/// What a driver says of its first card.
+#[doc(hidden)]
+pub struct Identity {
+    /// As `--target` takes it, if the driver tells.
+    pub chip: Option<String>,
+    pub description: String,
+}
+
+/// Without a vendor, AMD's card comes first.
+#[doc(hidden)]
+pub fn identify(is_amd: Option<bool>) -> Result<Identity> {
+    let either = || Driver::hip().or_else(|amd| Driver::cuda().map_err(|nvidia| Error::new(format!("{amd}; {nvidia}"))));
+    Ok(is_amd.map_or_else(either, |is_amd| if is_amd { Driver::hip() } else { Driver::cuda() })?.identify())
+}
+
 /// One launch of one function.
 #[doc(hidden)]
 #[derive(Clone, Copy)]

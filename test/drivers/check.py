@@ -41,7 +41,7 @@ def check(red_run: Path, folder: Path, driver: str, headers: Path, target: str, 
     if driver == "hip":
         # ROCM_PATH comes before the loader's own places, where there is a library with none of HIP's functions.
         (folder / "lib").mkdir()
-        library.rename(folder / "lib" / "libamdhip64.so.7")
+        os.link(library, folder / "lib" / "libamdhip64.so.7")
         subprocess.run(["cc", "-shared", "-x", "c", os.devnull, "-o", folder / "libamdhip64.so"], check=True)
         del named["RED_HIP_LIBRARY"]
         assert "hipInit" in launch(LD_LIBRARY_PATH=str(folder), ROCM_PATH=str(folder / "absent")).stderr
@@ -61,6 +61,17 @@ def check_scratch(red_run: Path, folder: Path) -> None:
     assert scratch != "0" == profile and np.load(folder / "out" / "x.npy").tolist() == [2, 4, 3]
 
 
+def check_identity(red_run: Path, folder: Path, driver: str) -> None:
+    """`--check` names the card before it launches anything, so only its first lines are read."""
+    libraries = {"RED_HIP_LIBRARY": "absent", f"RED_{driver.upper()}_LIBRARY": str(folder / f"{driver}.so")}
+    with subprocess.Popen([red_run, "--check"], env={**os.environ, **libraries}, stdout=subprocess.PIPE) as process:
+        assert process.stdout is not None
+        _, card, target = (process.stdout.readline().decode().strip() for _ in range(3))
+        process.kill()
+    chip, rest = {"hip": ("gfx90a", ":sramecc+:xnack-), HIP 60400000"), "cuda": ("sm_86", "), CUDA 12080")}[driver]
+    assert (card, target) == (f"card: Stand-in ({chip}{rest}", f"target: {chip}"), (card, target)
+
+
 def main() -> None:
     triton = importlib.util.find_spec("triton")
     if len(sys.argv) != 2 or triton is None or triton.origin is None:
@@ -69,6 +80,7 @@ def main() -> None:
         headers = Path(triton.origin).parent / "backends" / vendor / "include"
         with tempfile.TemporaryDirectory() as folder:
             check(Path(sys.argv[1]).resolve(), Path(folder), driver, headers, target, threads)
+            check_identity(Path(sys.argv[1]).resolve(), Path(folder), driver)
             if driver == "cuda":
                 check_scratch(Path(sys.argv[1]).resolve(), Path(folder))
         print(f"{driver}: passed")

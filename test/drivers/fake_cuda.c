@@ -44,3 +44,12 @@ CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned x, unsigned y, 
   printf("cooperative ");
   return cuLaunchKernel(function, x, y, z, block_x, block_y, block_z, shared, stream, parameters, NULL);
 }
+
+CUresult cuDriverGetVersion(int *version) { return *version = 12080, CUDA_SUCCESS; }
+CUresult cuDeviceGetName(char *name, int size, CUdevice device) { return strncpy(name, "Stand-in", size), CUDA_SUCCESS; }
+
+CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
+  *value = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 8 : 6;
+  int is_known = *value == 8 || attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR;
+  return is_known ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}

@@ -39,3 +39,12 @@ hipError_t hipModuleLaunchCooperativeKernel(hipFunction_t function, unsigned x, 
   printf("cooperative ");
   return hipModuleLaunchKernel(function, x, y, z, block_x, block_y, block_z, shared, stream, parameters, NULL);
 }
+
+hipError_t hipRuntimeGetVersion(int *version) { return *version = 60400000, hipSuccess; }
+hipError_t hipDeviceGetName(char *name, int size, hipDevice_t device) { return strncpy(name, "Stand-in", size), hipSuccess; }
+
+hipError_t hipGetDeviceProperties(hipDeviceProp_t *properties, int device) {
+  memset(properties, 1, sizeof *properties);
+  strcpy(properties->name, "gfx and more");
+  return strcpy(properties->gcnArchName, "gfx90a:sramecc+:xnack-"), hipSuccess;
+}

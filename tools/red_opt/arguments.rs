@@ -10,7 +10,7 @@ use red_dialects::pass::NamedPass;
 use red_passes::target::Target;
 use red_passes::to_linalg::{self, LinalgFormat};
 
-use crate::code_flags::{CodeFlags, parse_power_of_two, parse_target};
+use super::code_flags::{CodeFlags, parse_power_of_two, parse_target};
 
 const PASSES: &str = "\
 Passes, which run in the order given:

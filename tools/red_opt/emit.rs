@@ -6,8 +6,8 @@ use red_opt::internal::Build;
 use red_passes::error::{Error, Result};
 use red_passes::{determinism, mlir, pipeline};
 
-use crate::arguments::{Arguments, Emit};
-use crate::passes::printing_flags;
+use super::arguments::{Arguments, Emit};
+use super::passes::printing_flags;
 
 #[derive(Default)]
 pub struct Products {

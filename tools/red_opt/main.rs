@@ -24,7 +24,7 @@ use red_passes::{pipeline, target, to_linalg};
 use arguments::{Arguments, Emit, usage_error};
 use emit::Products;
 
-fn main() -> ExitCode {
+pub fn main() -> ExitCode {
     let arguments = Arguments::from_environment();
     match pipeline::with_deep_stack(|| run(&arguments)) {
         Ok(()) => ExitCode::SUCCESS,

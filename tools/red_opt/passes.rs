@@ -5,7 +5,7 @@ use melior::ir::operation::OperationPrintingFlags;
 use melior::pass::{PassIrPrintingOptions, PassManager};
 use red_passes::{mlir, named};
 
-use crate::arguments::Arguments;
+use super::arguments::Arguments;
 
 /// An error holds a complaint about the command line.
 pub fn manager<'c>(context: &'c Context, arguments: &Arguments) -> Result<PassManager<'c>, String> {

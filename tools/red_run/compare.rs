@@ -1,8 +1,8 @@
 //! `--compare`: one launch on several targets, each held against the first.
 
-use crate::Result;
-use crate::options::Options;
-use crate::program::{Place, Program};
+use super::Result;
+use super::options::Options;
+use super::program::{Place, Program};
 use red_runtime::compare::{Mismatch, difference};
 use red_runtime::{Arguments, device};
 use std::io::{self, Write};

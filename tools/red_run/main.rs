@@ -1,5 +1,6 @@
 //! `red-run`: launches a kernel on `.npy` files, on the CPU, in the simulator or on a card.
 
+mod check;
 #[path = "../code_flags.rs"]
 mod code_flags;
 mod compare;
@@ -21,7 +22,7 @@ use std::process::ExitCode;
 
 type Result<T, E = Box<dyn Error>> = std::result::Result<T, E>;
 
-fn main() -> ExitCode {
+pub fn main() -> ExitCode {
     let options = Options::from_command_line();
     if let Some(shell) = options.completions {
         let mut script = Vec::new();
@@ -30,7 +31,10 @@ fn main() -> ExitCode {
     }
     pipeline::with_deep_stack(|| {
         let mut source = None;
-        let outcome = load(&options, &mut source).and_then(|program| run(&program, &options));
+        let outcome = match options.check {
+            true => check::check(&options),
+            false => load(&options, &mut source).and_then(|program| run(&program, &options)),
+        };
         outcome.unwrap_or_else(|error| {
             match (error.downcast_ref::<red_passes::error::Error>(), &source) {
                 (Some(error), Some(source)) => eprint!("{}", source.report(error)),

@@ -1,8 +1,8 @@
 //! The command line.
 
-use crate::code_flags::{CodeFlags, parse_target};
-use crate::profile::Rows;
-use crate::program::Place;
+use super::code_flags::{CodeFlags, parse_target};
+use super::profile::Rows;
+use super::program::Place;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 use red_opt::Launch;
@@ -15,33 +15,37 @@ use std::path::PathBuf;
 /// Launches a Triton kernel on .npy files: on the CPU, on a simulated AMD chip, or on a card.
 #[derive(Parser)]
 #[command(name = "red-run", version)]
-#[command(override_usage = "red-run FILE --grid X[,Y[,Z]] [OPTIONS] --out DIR -- ARG...")]
+#[command(override_usage = "red-run FILE --grid X[,Y[,Z]] [OPTIONS] --out DIR -- ARG...\n       red-run --check [--target T]")]
 #[command(after_help = "Exit status: 0 done, 1 bad input, a failed launch or answers that differ, 2 bad usage.")]
 pub struct Options {
     /// TTIR, red-opt's linalg, or a ready .hsaco or .ptx; - for standard input
-    #[arg(required_unless_present = "completions", default_value = "-", hide_default_value = true)]
+    #[arg(required_unless_present_any = ["check", "completions"], default_value = "-", hide_default_value = true)]
     pub file: PathBuf,
 
     /// How many programs to run along each axis
-    #[arg(long, value_name = "X[,Y[,Z]]", required_unless_present = "completions", value_parser = grid)]
+    #[arg(long, value_name = "X[,Y[,Z]]", required_unless_present_any = ["check", "completions"], value_parser = grid)]
     #[arg(default_value = "1", hide_default_value = true)]
     pub grid: Result<Grid, red_runtime::Error>,
 
     /// The folder that each buffer is written to afterwards, under its own file name
-    #[arg(long, value_name = "DIR", required_unless_present_any = ["compare", "completions", "profile", "profile_json"])]
+    #[arg(long, value_name = "DIR", required_unless_present_any = ["check", "compare", "completions", "profile", "profile_json"])]
     pub out: Option<PathBuf>,
 
     /// The kernel to launch, if the file has several
     #[arg(long, value_name = "NAME")]
     pub kernel: Option<String>,
 
-    /// cpu (the default), an AMD chip such as gfx942, or sm_80 and up
+    /// cpu (the default), an AMD chip such as gfx942, or sm_75 and up
     #[arg(long, value_name = "T", value_parser = parse_target)]
     pub target: Option<Target>,
 
     /// Runs the launch on each target, and shows where the answers differ from the first's
     #[arg(long, value_name = "T1,T2,...", value_parser = parse_target, value_delimiter = ',', conflicts_with = "target")]
     pub compare: Vec<Target>,
+
+    /// Runs red-opt's own cases on the first card and on the CPU, and prints a report to paste into a bug
+    #[arg(long, conflicts_with_all = ["file", "grid", "out", "compare", "num_warps", "arguments"])]
+    pub check: bool,
 
     /// Executes the AMD code object in the simulator
     #[arg(long)]

@@ -1,7 +1,7 @@
 //! `--profile` and `--profile-json`.
 
-use crate::Result;
-use crate::options::Options;
+use super::Result;
+use super::options::Options;
 use red_simulator::Profile;
 use serde::Serialize;
 use std::fs;

@@ -1,7 +1,7 @@
 //! What is launched, and where: a kernel that is still to be compiled, or ready code.
 
-use crate::options::{Options, usage_error};
-use crate::{Result, profile};
+use super::options::{Options, usage_error};
+use super::{Result, profile};
 use red_opt::internal::{Build, signature};
 use red_opt::{Argument, Executable, Origin};
 use red_passes::input::Source;

@@ -164,6 +164,12 @@ impl<'k> Lowering<'k> {
             OpKind::Fetch { .. } | OpKind::Fetched { .. } | OpKind::Pace(_) => {
                 return Err(Error::internal("the CPU has no LDS to fetch into"));
             }
+            OpKind::Assembly { .. } => {
+                return Err(Error::unsupported(
+                    "inline assembly is written for a GPU and cannot run on the CPU; \
+                     write it with triton.language or libdevice functions",
+                ));
+            }
             OpKind::Assert { condition, message } => self.assert(op, *condition, message)?,
             OpKind::Print { pieces, mask } => self.print(op, pieces, *mask)?,
             OpKind::If { condition, then, otherwise } => self.branch(op, *condition, then, otherwise)?,

@@ -71,8 +71,7 @@ pub(super) fn optimize(mut module: Module) -> Result<Module> {
 }
 
 impl Code {
-    pub fn compile(module: Module) -> Result<Self> {
-        let module = optimize(module)?;
+    pub fn generate(module: &Module) -> Result<Self> {
         Self::load(Object { file: module.generate(Output::Object)?, imports: module.undefined() })
     }
 
@@ -97,7 +96,7 @@ impl Deferred {
             Form::Bitcode(bitcode) => {
                 let mut module = Module::for_host()?;
                 module.read(bitcode)?;
-                Code::compile(module)
+                Code::generate(&optimize(module)?)
             }
         };
         self.code.get_or_init(make).as_ref().map_err(Clone::clone)

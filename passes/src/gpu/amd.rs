@@ -97,6 +97,10 @@ impl Vendor for Amd {
         name.to_owned()
     }
 
+    fn constraint_letters(&self) -> &'static str {
+        "vsar"
+    }
+
     fn holds_dwarf(&self) -> bool {
         true
     }

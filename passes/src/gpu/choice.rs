@@ -20,6 +20,7 @@ const USUAL_THREADS: f64 = 390.0;
 /// and by this where the lanes do not follow the memory.
 const SPREAD_PENALTY: f64 = 0.03;
 const NEAR_LOSS: f64 = 0.05;
+const TRITONS_WARPS: u32 = 4;
 const MOST_STAGES: u32 = 8;
 
 /// One way to compile a kernel.
@@ -37,7 +38,8 @@ pub fn choose(kernel: &Kernel, chip: &Chip, options: &Options) -> Result<Compila
     transform::convert_fp8_natively(&mut kernel, chip.fp8_casts);
     transform::simplify(&mut kernel)?;
     let (sizes, may_spread) = (Sizes::new(&kernel)?, combines_short_of_whole(&kernel));
-    let waves = match options.num_warps {
+    let given_warps = options.num_warps.or(counts_on_warps(&kernel).then_some(TRITONS_WARPS));
+    let waves = match given_warps {
         Some(warps) if !warps.is_power_of_two() => {
             return Err(Error::invalid(format!("the number of warps must be a power of two, and {warps} is not")));
         }
@@ -46,7 +48,7 @@ pub fn choose(kernel: &Kernel, chip: &Chip, options: &Options) -> Result<Compila
     };
     let ways = Ways { kernel, sizes, chip, options };
     let first = ways.compile(waves.ilog2() as u8, Spread::ByMemory)?;
-    let may_resize = options.num_warps.is_none();
+    let may_resize = given_warps.is_none();
     if first.program.uses_cores() {
         return if may_resize { ways.with_room(first) } else { Ok(first) };
     } else if !may_resize && !may_spread {
@@ -68,6 +70,13 @@ pub fn choose(kernel: &Kernel, chip: &Chip, options: &Options) -> Result<Compila
         }
     }
     Ok(search.best)
+}
+
+/// Assembly that acts does so in each thread, so its author may know how many there are.
+fn counts_on_warps(kernel: &Kernel) -> bool {
+    let mut found = false;
+    kernel.body.walk(&mut |op| found |= matches!(&op.kind, OpKind::Assembly { assembly, .. } if !assembly.is_pure));
+    found
 }
 
 /// Whether a reduction or scan has other axes than its own.

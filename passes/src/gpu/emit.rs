@@ -1,5 +1,6 @@
 //! Builds the LLVM IR of the lane IR, and readies it for code generation. The leaves are the `Vendor`'s.
 
+mod assembly;
 mod bfloat;
 mod contraction;
 mod control;
@@ -15,7 +16,7 @@ use super::vendor::{self, Vendor};
 use super::{Options, libraries, nvidia};
 use crate::error::{Error, Origin, Result};
 use crate::llvm::{Attribute, Builder, Module, Place, Type, Value};
-use crate::scalar::{Element, IntPredicate};
+use crate::scalar::{Assembly, Element, IntPredicate};
 use crate::target::{Chip, Gpu};
 use crate::tile::Kernel;
 use memory::SHARED;
@@ -70,6 +71,8 @@ pub struct Emitter<'m> {
     /// The f32 that each such product of bf16 was rounded from.
     unrounded: HashMap<Reg, Value<'m>>,
     payloads: Payloads,
+    /// With the types of its operands and results.
+    tried_assembly: HashSet<(Assembly, Vec<Element>, Vec<Element>)>,
     /// Whether `Vendor::finish_accesses` is due.
     is_unfinished: bool,
 }
@@ -159,6 +162,7 @@ impl<'m> Emitter<'m> {
             contracted: if options.fuses() { contraction::contracted(program, chip) } else { HashSet::new() },
             unrounded: HashMap::new(),
             payloads: if chip.rounds_to_bf16 { Payloads::default() } else { Payloads::new(program) },
+            tried_assembly: HashSet::new(),
             is_unfinished: false,
         }
     }
@@ -279,6 +283,7 @@ impl<'m> Emitter<'m> {
             Kind::ArrayStore(array) => _ = b.store(operands[1], self.array_pointer(*array, operands[0])),
             Kind::Touch(_) => {}
             Kind::Barrier { orders_global } => vendor.barrier(self, *orders_global),
+            Kind::Assembly(assembly) => return self.inline_assembly(assembly, inst, &operands),
             Kind::Print(pieces) => self.print(pieces, &operands)?,
             Kind::Fail(message) => vendor.fail(self, message)?,
             Kind::If(arms) => return self.branch(operands[0], arms, &inst.results, origin),

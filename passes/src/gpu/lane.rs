@@ -15,7 +15,7 @@ use super::cost::Traffic;
 use super::plan::layout::Workgroup;
 use crate::error::Origin;
 use crate::target::{Chip, Core};
-use crate::tile::{AtomicUpdate, Cache, Element, Eviction, Ordering, PrintPiece, ScalarOp, Scope};
+use crate::tile::{Assembly, AtomicUpdate, Cache, Element, Eviction, Ordering, PrintPiece, ScalarOp, Scope};
 use barriers::Touch;
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -107,6 +107,8 @@ pub enum Kind {
     Barrier {
         orders_global: bool,
     },
+    /// Takes `pack` elements of each operand in turn, and gives its results in that way.
+    Assembly(Box<Assembly>),
     /// Takes the numbers.
     Print(Vec<PrintPiece<()>>),
     /// Prints the message and stops the launch.

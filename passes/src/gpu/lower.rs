@@ -164,6 +164,7 @@ impl<'a> Lowering<'a> {
                 let operands = self.tiles(operands, home)?;
                 return self.for_each_element(body, &operands, self.plan.of_op(op).registers());
             }
+            OpKind::Assembly { assembly, operands } => return self.inline_assembly(op, assembly, operands),
             OpKind::Gather { source, indices } => self.gather(*source, indices, home)?,
             OpKind::Dot(dot) => match self.plan.product(op).cloned() {
                 Some(product) => self.product(dot, &product, op.results[0])?,

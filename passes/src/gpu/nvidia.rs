@@ -97,6 +97,10 @@ impl Vendor for Nvidia {
         name.replace('"', "'")
     }
 
+    fn constraint_letters(&self) -> &'static str {
+        "bchrlfd"
+    }
+
     /// With the sections, the PTX would be marked as code to debug.
     fn holds_dwarf(&self) -> bool {
         false

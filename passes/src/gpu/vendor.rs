@@ -49,6 +49,9 @@ pub trait Vendor: Compute + Memory {
     /// Whether the code holds DWARF's own sections, and not just directives from which the assembler makes them.
     fn holds_dwarf(&self) -> bool;
 
+    /// The kinds of register that inline assembly can ask for.
+    fn constraint_letters(&self) -> &'static str;
+
     fn assembly(&self, module: &Module, symbol: &str) -> Result<String>;
 
     /// What the driver loads. It is made from `assembly`, if that is given.

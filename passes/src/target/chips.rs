@@ -24,6 +24,7 @@ const CDNA1: Chip = Chip {
     packs_program_ids: false,
     float_atomics: FloatAtomics::OptIn,
     adds_vectors: false,
+    has_cache_policies: false,
     memory_model: MemoryModel::Gfx9,
     packed_f32: false,
     packed_bf16: false,
@@ -38,6 +39,7 @@ const CDNA1: Chip = Chip {
     has_features: true,
     buffer_format: Some(0x0002_7000),
 };
+const VEGA20: Chip = Chip { cores: cores::NONE, vector_registers: Some(256), tuning: &tuning::amd(MI50), ..CDNA1 };
 const CDNA2: Chip = Chip { packed_f32: true, cores: cores::CDNA2, tuning: &tuning::amd(MI250X), ..CDNA1 };
 const CDNA3: Chip = Chip {
     float_atomics: FloatAtomics::Native,
@@ -74,6 +76,14 @@ const RDNA3: Chip = Chip {
     tuning: &tuning::amd(RX_7900_XTX),
     ..CDNA1
 };
+const RDNA2: Chip = Chip {
+    cores: cores::NONE,
+    memory_model: MemoryModel::Gfx10,
+    llvm_features: "-dot7-insts",
+    tuning: &tuning::amd(RX_6900_XT),
+    ..RDNA3
+};
+const SMALL_RDNA2: Chip = Chip { tuning: &tuning::amd(RX_7600), ..RDNA2 };
 const SMALL_RDNA3: Chip = Chip { tuning: &tuning::amd(RX_7600), ..RDNA3 };
 const RDNA4: Chip = Chip {
     float_atomics: FloatAtomics::Native,
@@ -97,11 +107,16 @@ const fn nvidia(name: &'static str, capability: u32, ptx: u32) -> Chip {
         max_threads: 1024,
         lds_bytes: 48 << 10,
         most_lds_bytes: match capability {
+            75 => 64 << 10,
             80 | 87 => 163 << 10,
             90 | 100 | 103 => 227 << 10,
             _ => 99 << 10,
         },
-        cores: if capability == 90 { cores::HOPPER } else { cores::AMPERE },
+        cores: match capability {
+            75 => cores::TURING,
+            90 => cores::HOPPER,
+            _ => cores::AMPERE,
+        },
         cross_lane: CrossLane::Shuffle,
         // The driver reserves this much for every thread that the card can hold.
         scratch_bytes: 120 << 10,
@@ -109,14 +124,16 @@ const fn nvidia(name: &'static str, capability: u32, ptx: u32) -> Chip {
         packs_program_ids: false,
         float_atomics: FloatAtomics::Native,
         adds_vectors: capability >= 90,
+        has_cache_policies: capability >= 80,
         memory_model: MemoryModel::Ptx,
         packed_f32: false,
-        packed_bf16: true,
-        rounds_to_bf16: true,
+        packed_bf16: capability >= 80,
+        rounds_to_bf16: capability >= 80,
         fp8_casts: if capability >= 89 { OCP_FP8 } else { NO_FP8 },
         fast_f64: false,
         approximates_division: true,
         tuning: match capability {
+            75 => &tuning::TURING,
             80 => const { &tuning::nvidia(A100) },
             90 => &tuning::HOPPER,
             100 | 103 => const { &tuning::nvidia(H100) },
@@ -130,10 +147,18 @@ const fn nvidia(name: &'static str, capability: u32, ptx: u32) -> Chip {
 }
 
 pub const CHIPS: &[Chip] = &[
+    amd("gfx906", 9006, VEGA20),
     CDNA1,
     amd("gfx90a", 9010, CDNA2),
     amd("gfx942", 9402, CDNA3),
     amd("gfx950", 9500, CDNA4),
+    amd("gfx1030", 10300, RDNA2),
+    amd("gfx1031", 10301, SMALL_RDNA2),
+    amd("gfx1032", 10302, SMALL_RDNA2),
+    amd("gfx1033", 10303, SMALL_RDNA2),
+    amd("gfx1034", 10304, SMALL_RDNA2),
+    amd("gfx1035", 10305, SMALL_RDNA2),
+    amd("gfx1036", 10306, SMALL_RDNA2),
     amd("gfx1100", 11000, RDNA3),
     amd("gfx1101", 11001, RDNA3),
     amd("gfx1102", 11002, SMALL_RDNA3),
@@ -144,6 +169,7 @@ pub const CHIPS: &[Chip] = &[
     amd("gfx1153", 11503, SMALL_RDNA3),
     amd("gfx1200", 12000, RDNA4),
     amd("gfx1201", 12001, RDNA4),
+    nvidia("sm_75", 75, 78),
     nvidia("sm_80", 80, 78),
     nvidia("sm_86", 86, 78),
     nvidia("sm_87", 87, 78),

@@ -150,15 +150,18 @@ const MMA: &[Core] = &[
     mma("m8n8k4.row.col.f64.f64.f64.f64", F64, ["234", "01"], "01"),
 ];
 
-const fn of_amd(all: &'static [&'static [Core]]) -> Cores {
+const fn without_panels(all: &'static [&'static [Core]]) -> Cores {
     Cores { all, reads_panels: false, groups_waves: false }
 }
 
-pub const CDNA1: Cores = of_amd(&[MFMA, CDNA1_BF16, CDNA1_I8]);
-pub const CDNA2: Cores = of_amd(&[MFMA, FROM_CDNA2, CDNA1_I8]);
-pub const CDNA3: Cores = of_amd(&[CDNA3_TF32, MFMA, FROM_CDNA2, CDNA3_I8, &fp8_mfma(FNUZ)]);
-pub const CDNA4: Cores = of_amd(&[CDNA4_OWN, MFMA, FROM_CDNA2, CDNA3_I8, &fp8_mfma(OCP)]);
-pub const RDNA3: Cores = of_amd(&[&wmma("abcd", "4abc")]);
-pub const RDNA4: Cores = of_amd(&[&wmma("abc4", "abc4"), RDNA4_FP8]);
+pub const NONE: Cores = without_panels(&[]);
+pub const CDNA1: Cores = without_panels(&[MFMA, CDNA1_BF16, CDNA1_I8]);
+pub const CDNA2: Cores = without_panels(&[MFMA, FROM_CDNA2, CDNA1_I8]);
+pub const CDNA3: Cores = without_panels(&[CDNA3_TF32, MFMA, FROM_CDNA2, CDNA3_I8, &fp8_mfma(FNUZ)]);
+pub const CDNA4: Cores = without_panels(&[CDNA4_OWN, MFMA, FROM_CDNA2, CDNA3_I8, &fp8_mfma(OCP)]);
+pub const RDNA3: Cores = without_panels(&[&wmma("abcd", "4abc")]);
+pub const RDNA4: Cores = without_panels(&[&wmma("abc4", "abc4"), RDNA4_FP8]);
+/// It has `ldmatrix` but no `cp.async`, so it reads its factors as AMD's chips do.
+pub const TURING: Cores = without_panels(&[&[mma("m16n8k8.row.col.f32.f16.f16.f32", F16, ["234b", "a01"], "a01")]]);
 pub const AMPERE: Cores = Cores { all: &[MMA], reads_panels: true, groups_waves: false };
 pub const HOPPER: Cores = Cores { groups_waves: true, ..AMPERE };

@@ -65,6 +65,15 @@ pub const RTX_4090: Machine = Machine {
     ..H100
 };
 
+pub const RTX_2080_TI: Machine = Machine {
+    units: 68,
+    workgroups_per_unit: 16,
+    lds_per_unit: 64 << 10,
+    waves_per_simd: 8,
+    cache_bytes: 5632 << 10,
+    ..RTX_4090
+};
+
 pub const MI100: Machine = Machine {
     units: 120,
     workgroups_per_unit: 16,
@@ -79,6 +88,8 @@ pub const MI100: Machine = Machine {
     cache_bytes: 8 << 20,
     ..H100
 };
+
+pub const MI50: Machine = Machine { units: 60, bytes_per_cycle: 590, cache_bytes: 4 << 20, ..MI100 };
 
 /// One of its two dies, each of which is a device.
 pub const MI250X: Machine = Machine {
@@ -107,7 +118,7 @@ pub const RX_7900_XTX: Machine = Machine {
     ..MI100
 };
 
-/// It stands for all the RDNA chips with the smaller register file.
+/// It stands for all the small RDNA chips.
 pub const RX_7600: Machine = Machine {
     units: 16,
     registers_per_simd: 1024,
@@ -116,5 +127,7 @@ pub const RX_7600: Machine = Machine {
     cache_bytes: 32 << 20,
     ..RX_7900_XTX
 };
+
+pub const RX_6900_XT: Machine = Machine { units: 40, bytes_per_cycle: 230, cache_bytes: 128 << 20, ..RX_7600 };
 
 pub const RX_9070_XT: Machine = Machine { units: 32, bytes_per_cycle: 215, cache_bytes: 64 << 20, ..RX_7900_XTX };

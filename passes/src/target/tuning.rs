@@ -1,6 +1,6 @@
 //! The numbers that decide how fast a chip's code is, and never what it computes.
 
-use super::machines::{H100, Machine};
+use super::machines::{H100, Machine, RTX_2080_TI};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Tuning {
@@ -91,6 +91,9 @@ pub(super) const fn nvidia(machine: Machine) -> Tuning {
     let splitting = Splitting { overlaps_launches: false, ..HOPPER.splitting };
     Tuning { machine, streamed_bytes: None, splitting, ..HOPPER }
 }
+
+/// Not measured, and with no means to tell the cache what to evict.
+pub(super) const TURING: Tuning = Tuning { evicts_by_hint: false, prefetching: None, ..nvidia(RTX_2080_TI) };
 
 /// Not measured: the H100's, with no hints or prefetches of our own.
 pub(super) const fn amd(machine: Machine) -> Tuning {

@@ -116,6 +116,7 @@ impl Kernel {
             Iota { axis } => format!("iota {axis}"),
             Apply { op, operands } => format!("{op} {}", list(operands)),
             Map { operands, .. } => format!("map {}", list(operands)),
+            Assembly { assembly, operands } => format!("assembly {:?} {}", assembly.text, list(operands)),
             View { source, axes } => format!("view {}", viewed(source, axes)),
             Reshape(source) => format!("reshape {source}"),
             Hint { source, axes } => {

@@ -195,6 +195,7 @@ impl<'a> Reader<'a> {
             Kind::Assert => self.assert(node)?,
             Kind::Print => self.print(node).map(|()| Vec::new())?,
             Kind::Dealloc => Vec::new(),
+            Kind::Call if node.has("red.asm") => self.inline_assembly(node)?,
             _ => match self.reference(node)? {
                 Some(binding) => {
                     self.bindings.insert(node.results[0], binding);

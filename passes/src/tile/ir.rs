@@ -79,6 +79,11 @@ pub enum OpKind {
         operands: Vec<Value>,
         body: Block,
     },
+    /// The kernel's own inline assembly. Its results have one shape, and each operand has that or is a scalar.
+    Assembly {
+        assembly: super::Assembly,
+        operands: Vec<Value>,
+    },
     /// A splat, broadcast or transpose. Source axis `d` follows result axis `axes[d]`, or stays at 0 if that is `None`,
     /// which only an axis of extent 1 may do. Axes that follow each other have the same extent.
     View {

@@ -58,6 +58,7 @@ macro_rules! parts {
                 Self::Constant(_) | Self::Table(_) | Self::Parameter(_) | Self::Iota { .. } => {}
                 Self::ProgramId(_) | Self::ProgramCount(_) | Self::Barrier | Self::Pace(_) => {}
                 Self::Apply { operands, .. } | Self::Map { operands, .. } => all.extend(operands),
+                Self::Assembly { operands, .. } => all.extend(operands),
                 Self::View { source, .. } | Self::Reshape(source) => all.push(source),
                 Self::Hint { source, .. } | Self::Slice { source, .. } => all.push(source),
                 Self::Dot(Dot { left, right, start, .. }) => all.extend([left, right, start]),
@@ -119,6 +120,7 @@ macro_rules! parts {
                 Self::Gather { .. } | Self::Load { .. } | Self::Store { .. } | Self::Prefetch { .. } => Vec::new(),
                 Self::Atomic { .. } | Self::Barrier | Self::Assert { .. } | Self::Print { .. } => Vec::new(),
                 Self::Assume(_) | Self::Fetch { .. } | Self::Fetched { .. } | Self::Pace(_) => Vec::new(),
+                Self::Assembly { .. } => Vec::new(),
             }
         }
     };
@@ -145,6 +147,8 @@ impl OpKind {
             Load { access, .. } if !access.is_observable() => Effect::Reads,
             Load { .. } | Store { .. } | Prefetch { .. } | Atomic { .. } | Barrier => Effect::Acts,
             Assert { .. } | Print { .. } | Assume(_) | Fetch { .. } | Pace(_) => Effect::Acts,
+            Assembly { assembly, .. } if !assembly.is_pure => Effect::Acts,
+            Assembly { .. } => Effect::None,
             Fetched { .. } => Effect::Reads,
             Constant(_) | Table(_) | Parameter(_) | ProgramId(_) | ProgramCount(_) | Iota { .. } => Effect::None,
             Apply { .. } | View { .. } | Reshape(_) | Hint { .. } | Slice { .. } | Gather { .. } => Effect::None,

@@ -81,6 +81,10 @@ impl Kernel {
                     && self.same_elements(&body.arguments, &operands)
                     && self.same_elements(&body.yields, results)
             }
+            (Assembly { .. }, _) => {
+                let shape = results.first().map_or(self.common_shape(&operands), |&first| self.shape(first));
+                self.are_lanes(&operands, shape) && results.iter().all(|&result| self.shape(result) == shape)
+            }
             (Reduce { inputs, axis, combiner } | Scan { inputs, axis, combiner, .. }, _) => {
                 let whole = self.common_shape(inputs);
                 let is_kept = |other: &usize| other != axis || matches!(op.kind, Scan { .. });
@@ -184,7 +188,7 @@ impl Kernel {
             }
             Map { .. } | Reduce { .. } | Scan { .. } | If { .. } | For { .. } | While { .. } => false,
             Fetched { ring, .. } => ring.element == element && shape.len() == 2,
-            Fetch { .. } | Pace(_) => false,
+            Fetch { .. } | Pace(_) | Assembly { .. } => false,
             Store { .. } | Prefetch { .. } | Barrier | Assert { .. } | Print { .. } | Assume(_) => false,
         }
     }

@@ -1,6 +1,7 @@
 //! Lowers a graph of `tt` ops to one of upstream ops. [`Lowering::triton_op`] lists all that is supported.
 
 mod address;
+mod assembly;
 mod atomic;
 mod block_pointer;
 mod control;
@@ -195,10 +196,7 @@ impl<'a> Lowering<'a> {
             Extern => self.extern_elementwise(op),
             Bitcast | FpToFp | Clamp | MulHigh | PreciseSqrt | PreciseDiv | ApproxDiv => self.elementwise(op),
 
-            InlineAsm => Err(Error::unsupported(
-                "inline assembly is written for one chip and cannot be converted; \
-                 write it with triton.language or libdevice functions",
-            )),
+            InlineAsm => self.inline_assembly(op),
             RawDescriptor | TensorMap | TensorMapFence => Err(block_pointer::raw_descriptor()),
             Func | Call | Return | ReduceReturn | ScanReturn | MapReturn => {
                 Err(Error::unsupported(format!("'{}' cannot be converted here", op.kind)))

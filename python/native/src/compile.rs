@@ -5,7 +5,6 @@ use red_opt::Options;
 use red_opt::internal::Build;
 use red_passes::input::Source;
 use red_passes::pipeline;
-use red_passes::target::Target;
 use serde::Deserialize;
 use std::path::PathBuf;
 
@@ -22,7 +21,7 @@ pub struct Request {
     device_libraries: Vec<(String, PathBuf)>,
 }
 
-/// Gives the launch info, the linalg, for a GPU the LLVM IR and the assembly, and last the code.
+/// Gives the launch info, the linalg, the LLVM IR, for a GPU the assembly, and last the code.
 pub fn compile(request: Request, ttir: &[u8]) -> Result<Vec<Vec<u8>>> {
     let (target, mut options) = (request.target.parse()?, Options::default());
     Request {
@@ -40,10 +39,6 @@ pub fn compile(request: Request, ttir: &[u8]) -> Result<Vec<Vec<u8>>> {
         let linalg = pipeline::linalg_with_locations(&Source::new("ttir", ttir)?, &Default::default())?;
         let kernel = pipeline::read_kernel(&Source::new("linalg", linalg.clone())?, &Default::default())?;
         let mut build = Build::new(&kernel, target, &options)?;
-        let mut texts = vec![build.launch_info()?, linalg];
-        if target != Target::Cpu {
-            texts.extend([build.llvm_ir()?, build.assembly()?]);
-        }
-        Ok(texts.into_iter().map(String::into_bytes).chain([build.code_object()?]).collect())
+        Ok([vec![build.launch_info()?.into(), linalg.into()], build.stages()?].concat())
     })
 }

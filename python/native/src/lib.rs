@@ -2,10 +2,11 @@
 
 mod compile;
 mod program;
+mod tools;
 
 use program::Program;
 use red_passes::error::{Error, ErrorKind};
-use red_passes::target::Target;
+use red_passes::target::{Gpu, SIMDS, Target};
 use std::ffi::{CStr, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::{ptr, slice};
@@ -37,7 +38,7 @@ fn describe(error: &(dyn std::error::Error + 'static)) -> serde_json::Value {
     })
 }
 
-/// Gives a target's warp size, and what its code depends on beside the kernel and the options, both as text.
+/// Gives a target's properties as JSON, by Triton's names, and what its code depends on beside the kernel and options.
 ///
 /// # Safety
 /// `target` is a C string.
@@ -45,11 +46,20 @@ fn describe(error: &(dyn std::error::Error + 'static)) -> serde_json::Value {
 pub unsafe extern "C" fn red_describe(target: *const c_char) -> Box<Reply> {
     let target = unsafe { CStr::from_ptr(target) };
     reply(|| {
-        let (size, machine) = match target.to_str()?.parse()? {
-            Target::Cpu => (1, red_passes::cpu::fingerprint()),
-            Target::Gpu(gpu) => (gpu.chip.wave_size, gpu.chip.name.to_owned()),
+        let (properties, machine) = match target.to_str()?.parse()? {
+            Target::Cpu => (serde_json::json!({"warpSize": 1}), red_passes::cpu::fingerprint()),
+            Target::Gpu(Gpu { chip, .. }) => {
+                let (machine, lanes) = (chip.tuning.machine, SIMDS * chip.wave_size);
+                let properties = serde_json::json!({
+                    "warpSize": chip.wave_size,
+                    "max_shared_mem": chip.most_lds_bytes,
+                    "max_num_regs": machine.registers_per_simd * lanes,
+                    "max_threads_per_sm": machine.waves_per_simd * lanes,
+                });
+                (properties, chip.name.to_owned())
+            }
         };
-        Ok(vec![size.to_string().into(), format!("{} {machine}", env!("CARGO_PKG_VERSION")).into()])
+        Ok(vec![properties.to_string().into(), format!("{} {machine}", env!("CARGO_PKG_VERSION")).into()])
     })
 }
 

@@ -1,7 +1,7 @@
 //! HIP's module API and the CUDA driver API, as `hip/hip_runtime_api.h` and `cuda.h` declare them. HIP mirrors CUDA,
 //! so most functions differ only in name. The `_v2` names are those that `cuda.h`'s macros choose.
 
-use super::Dispatch;
+use super::{Dispatch, Identity};
 use crate::{Error, Result, bail};
 use libloading::Library;
 use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
@@ -13,6 +13,10 @@ type Handle = *mut c_void;
 const CU_JIT_ERROR_LOG_BUFFER: c_int = 5;
 const CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES: c_int = 6;
 const CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: c_int = 8;
+/// Its major and its minor number.
+const CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY: [c_int; 2] = [75, 76];
+/// The length of the name with which `hipDeviceProp_t` starts.
+const NAME_BYTES: usize = 256;
 /// Along y and z.
 const CUDA_GRID_LIMIT: u32 = 65535;
 
@@ -69,6 +73,44 @@ impl Driver {
             call!(cuda, cuCtxSetCurrent, context => Handle)?;
         }
         Ok(cuda)
+    }
+
+    /// What the driver will not tell is left out.
+    pub fn identify(&self) -> Identity {
+        let (mut name, mut version) = ([0 as c_char; NAME_BYTES + 1], 0);
+        let name = unsafe {
+            _ = call!(self, hipDeviceGetName | cuDeviceGetName,
+                name.as_mut_ptr() => *mut c_char, NAME_BYTES as c_int => c_int, 0 => c_int);
+            _ = call!(self, hipRuntimeGetVersion | cuDriverGetVersion, &mut version => *mut c_int);
+            text(name.as_ptr())
+        };
+        let (vendor, id) = if self.is_hip { ("HIP", self.target_id()) } else { ("CUDA", self.capability()) };
+        let description = format!("{name} ({}), {vendor} {version}", id.as_deref().unwrap_or("chip unknown"));
+        Identity { chip: id.and_then(|id| Some(id.split(':').next()?.to_owned())), description }
+    }
+
+    /// `gcnArchName` has moved between releases of HIP, so it is found by how it starts.
+    fn target_id(&self) -> Option<String> {
+        // Several times the size of either release's structure.
+        let mut words = [0_u64; 1024];
+        let properties = words.as_mut_ptr();
+        let newer = unsafe { call!(self, hipGetDevicePropertiesR0600, properties => *mut u64, 0 => c_int) };
+        newer.or_else(|_| unsafe { call!(self, hipGetDeviceProperties, properties => *mut u64, 0 => c_int) }).ok()?;
+        let bytes: Vec<_> = words.iter().flat_map(|word| word.to_ne_bytes()).skip(NAME_BYTES).collect();
+        let is_id = |id: &&str| id.bytes().all(|byte| byte.is_ascii_graphic());
+        let starts = (0..bytes.len()).filter(|&start| bytes[start..].starts_with(b"gfx"));
+        let mut ids = starts.filter_map(|start| CStr::from_bytes_until_nul(&bytes[start..]).ok()?.to_str().ok());
+        ids.rfind(is_id).map(str::to_owned)
+    }
+
+    fn capability(&self) -> Option<String> {
+        let [major, minor] = CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY.map(|attribute| {
+            let mut value = 0;
+            let asked =
+                unsafe { call!(self, cuDeviceGetAttribute, &mut value => *mut c_int, attribute => c_int, 0 => c_int) };
+            asked.ok().map(|()| value)
+        });
+        Some(format!("sm_{}{}", major?, minor?))
     }
 
     pub fn allocate(&self, size: usize) -> Result<u64> {

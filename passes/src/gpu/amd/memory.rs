@@ -165,6 +165,7 @@ fn cache_policy(model: MemoryModel, global: Global, is_store: bool) -> u32 {
     let [device, system, streaming] = match model {
         MemoryModel::Gfx9 => [[glc, 0], [glc, 0], [glc | slc; 2]],
         MemoryModel::Gfx942 => [[sc1; 2], [sc0 | sc1; 2], [nt; 2]],
+        MemoryModel::Gfx10 => [[glc | dlc, 0], [glc | dlc, 0], [slc, glc | slc]],
         MemoryModel::Gfx11 => [[glc, 0], [glc | slc | dlc; 2], [slc | dlc, glc | slc | dlc]],
         MemoryModel::Gfx12 => [[scope_dev; 2], [scope_sys | th_bypass, scope_sys], [th_nt; 2]],
         MemoryModel::Ptx => [[0; 2]; 3],

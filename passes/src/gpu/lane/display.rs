@@ -95,6 +95,7 @@ impl Program {
                 };
                 format!("print [{}]", list(pieces.iter().map(piece)))
             }
+            Kind::Assembly(assembly) => format!("assembly {:?}", assembly.text),
             Kind::Fail(message) => format!("fail {message:?}"),
             Kind::If(_) => "if".into(),
             Kind::Loop(_) => "loop".into(),

@@ -34,7 +34,7 @@ fn retire_in(program: &mut Program, body: &mut Vec<Inst>) {
                 }
             }
             Kind::Store(global) | Kind::Atomic { global, .. } if global.per_element => idle = 0,
-            Kind::Print(_) | Kind::Fail(_) | Kind::Async(_) => idle = 0,
+            Kind::Print(_) | Kind::Fail(_) | Kind::Async(_) | Kind::Assembly(_) => idle = 0,
             _ => {}
         }
     });

@@ -51,6 +51,9 @@ fn site_packages() -> Vec<PathBuf> {
     let layouts = ["lib*/python3*/*-packages", "local/lib*/python3*/*-packages"];
     let prefixes = above.chain(active).chain(on_path).chain(user);
     let sites = prefixes.flat_map(|prefix| layouts.map(|layout| matching(&prefix, layout))).flatten();
+    // The wheel's tools lie in its package.
+    let own = program.ancestors().find(|folder| folder.ends_with("triton_red")).and_then(Path::parent);
+    let sites = own.map(Path::to_owned).into_iter().chain(sites);
     sites.flat_map(|site| [vec![site.clone()], linked_from(&site)]).flatten().collect()
 }
 

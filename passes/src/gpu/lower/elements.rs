@@ -3,7 +3,7 @@
 use super::{Lowering, Tile};
 use crate::error::Result;
 use crate::gpu::lane::{Kind, Pure, Reg};
-use crate::tile::{Accuracy, Binary, Block, Cast, Element, IntPredicate, Math, OpKind, ScalarOp};
+use crate::tile::{Accuracy, Assembly, Binary, Block, Cast, Element, IntPredicate, Math, Op, OpKind, ScalarOp, Value};
 use std::collections::HashMap;
 
 /// Whether the block is only arithmetic, so that it may run on values that are then thrown away.
@@ -127,6 +127,20 @@ impl Lowering<'_> {
 
     pub(super) fn cast(&mut self, cast: Cast, tile: &Tile, element: Element) -> Tile {
         self.apply_to_tiles(&ScalarOp::Cast(cast), std::slice::from_ref(tile), element)
+    }
+
+    /// A thread with fewer elements than a pack repeats them.
+    pub(super) fn inline_assembly(&mut self, op: &Op, assembly: &Assembly, operands: &[Value]) -> Result<Vec<Tile>> {
+        let (layout, pack) = (self.plan.of_op(op), assembly.pack);
+        let (operands, count) = (self.tiles(operands, layout)?, layout.registers());
+        let types: Vec<_> = op.results.iter().flat_map(|&result| vec![self.kernel.element(result); pack]).collect();
+        let mut results = vec![Tile::new(); op.results.len()];
+        for first in (0..count).step_by(pack) {
+            let packs = operands.iter().flat_map(|tile| tile[first..].iter().copied().cycle().take(pack));
+            let made = self.b.emit(Kind::Assembly(Box::new(assembly.clone())), packs.collect::<Vec<_>>(), &types);
+            results.iter_mut().zip(made.chunks(pack)).for_each(|(tile, made)| tile.extend(&made[..pack.min(count)]));
+        }
+        Ok(results)
     }
 
     /// Runs a block of scalars on each of `count` registers of `arguments`.

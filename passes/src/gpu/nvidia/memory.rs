@@ -30,8 +30,8 @@ impl<'m> Assembly<'m> {
     }
 
     /// An access's guard, its qualifiers, its address, and the operand that may follow its data.
-    fn access(&mut self, nvidia: &Nvidia, b: Builder<'m>, address: &Address<'m>) -> [String; 4] {
-        let (guard, global) = (self.guard(address), address.global);
+    fn access(&mut self, nvidia: &Nvidia, e: &Emitter<'m>, address: &Address<'m>) -> [String; 4] {
+        let (b, guard, global) = (e.b, self.guard(address), address.global);
         let place = format!("[{} + {}]", self.input(address.undisplaced(b)), global.displacement);
         // `.cg`, `.cv` and `.wt` assemble to the same instructions as these scopes, but are only hints to ptxas, which
         // then merges such accesses and deletes a loop that waits on one.
@@ -42,6 +42,7 @@ impl<'m> Assembly<'m> {
             (None, hint) => (format!("global.{}", hint.name()), ""),
         };
         let (in_l1, policy) = match (global.eviction, global.streamed) {
+            _ if !e.chip.has_cache_policies => return [guard, qualifiers, place, String::new()],
             (Eviction::Normal, None) => return [guard, qualifiers, place, String::new()],
             (Eviction::Normal, Some(programs)) => ("", nvidia.streaming_policy(b, programs)),
             (Eviction::First, _) => (first_in_l1, policy(b, "evict_first")),
@@ -80,7 +81,7 @@ impl Memory for Nvidia {
     fn load<'m>(&self, e: &Emitter<'m>, address: &Address<'m>, other: Value<'m>) -> Value<'m> {
         let (b, (others, suffix), mut assembly) = (e.b, registers(e.b, other), Assembly::default());
         let outputs: Vec<_> = others.iter().map(|&register| assembly.add("=", register)).collect();
-        let [guard, qualifiers, place, policy] = assembly.access(self, b, address);
+        let [guard, qualifiers, place, policy] = assembly.access(self, e, address);
         if address.mask.is_some() {
             // Each output starts as its `other`.
             assembly.start_outputs_as(&others);
@@ -96,7 +97,7 @@ impl Memory for Nvidia {
     fn store<'m>(&self, e: &Emitter<'m>, address: &Address<'m>, data: Value<'m>) {
         let (b, (registers, suffix), mut assembly) = (e.b, registers(e.b, data), Assembly::default());
         let inputs: Vec<_> = registers.into_iter().map(|register| assembly.input(register)).collect();
-        let [guard, qualifiers, place, policy] = assembly.access(self, b, address);
+        let [guard, qualifiers, place, policy] = assembly.access(self, e, address);
         assembly.run(
             b,
             b.void(),

@@ -11,6 +11,7 @@ use std::ops::RangeInclusive;
 
 const FIRST_CDNA2: u32 = 9010;
 const FIRST_CDNA3: u32 = 9400;
+const FIRST_RDNA: u32 = 10000;
 const FIRST_RDNA3: u32 = 11000;
 const FIRST_RDNA35: u32 = 11500;
 const FIRST_RDNA4: u32 = 12000;
@@ -55,7 +56,7 @@ impl Module {
 fn avoid_hazards(assembly: String, isa: u32) -> String {
     match isa {
         ..FIRST_CDNA3 => wait_states::pad(&assembly, isa),
-        FIRST_CDNA3..FIRST_RDNA3 => wait_states::pad(&shifts::move_amounts(&assembly), isa),
+        FIRST_CDNA3..FIRST_RDNA => wait_states::pad(&shifts::move_amounts(&assembly), isa),
         FIRST_RDNA3..FIRST_RDNA4 => dual_issue::split_pairs(&assembly),
         _ => assembly,
     }

@@ -7,8 +7,9 @@ use std::collections::HashMap;
 
 /// The operands of `s_waitcnt`.
 const GFX9_NO_LDS: u32 = 0xc07f;
-const GFX11_NO_LDS: u32 = 0xfc07;
-const GFX11_NO_LDS_OR_LOADS: u32 = 0x0007;
+/// For LDS alone, and for loads too.
+const GFX10_WAITS: [u32; 2] = [0xc07f, 0x0070];
+const GFX11_WAITS: [u32; 2] = [0xfc07, 0x0007];
 
 /// Gives each release that a loop may lead to the waits of its fence, in a form that LLVM keeps.
 pub fn wait_in_loops<'m>(b: Builder<'m>, body: &[Value<'m>], chip: &str) {
@@ -26,11 +27,12 @@ pub fn wait_in_loops<'m>(b: Builder<'m>, body: &[Value<'m>], chip: &str) {
         if chip.starts_with("gfx9") {
             // A compute unit keeps its global accesses in order, and `releases` adds the wait for wider scopes.
             wait(GFX9_NO_LDS);
-        } else if chip.starts_with("gfx11") && orders_global {
-            no_store(b.assembly(b.void(), "s_waitcnt_vscnt null, 0x0", "", true, &[]));
-            wait(GFX11_NO_LDS_OR_LOADS);
-        } else if chip.starts_with("gfx11") {
-            wait(GFX11_NO_LDS);
+        } else if !chip.starts_with("gfx12") {
+            if orders_global {
+                no_store(b.assembly(b.void(), "s_waitcnt_vscnt null, 0x0", "", true, &[]));
+            }
+            let counts = if chip.starts_with("gfx10") { GFX10_WAITS } else { GFX11_WAITS };
+            wait(counts[usize::from(orders_global)]);
         } else {
             for counter in &["dscnt", "loadcnt", "storecnt"][..if orders_global { 3 } else { 1 }] {
                 no_store(b.intrinsic(b.void(), &format!("amdgcn.s.wait.{counter}"), &[b.constant(I16, 0)]));

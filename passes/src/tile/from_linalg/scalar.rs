@@ -2,7 +2,7 @@
 
 use super::{Kind, Node, Reader, not_a_form};
 use crate::error::Result;
-use crate::tile::{Binary, Cast, Element, FloatPredicate, OpKind, ScalarOp, Type, Value};
+use crate::tile::{Assembly, Binary, Cast, Element, FloatPredicate, OpKind, ScalarOp, Type, Value};
 
 impl Reader<'_> {
     pub(super) fn scalar(&mut self, node: &Node) -> Result<Vec<Value>> {
@@ -44,6 +44,18 @@ impl Reader<'_> {
         };
         let whole = |result| if narrows { self.widened(result) } else { self.builder.splat(result, &ty.shape) };
         Ok(results.into_iter().map(whole).collect())
+    }
+
+    pub(super) fn inline_assembly(&mut self, node: &Node) -> Result<Vec<Value>> {
+        if self.lanes.mask.is_some() || node.operands.iter().chain(&node.results).any(|&ssa| self.ty(ssa).is_shaped()) {
+            return Err(not_a_form("inline assembly works on scalars, and cannot be masked"));
+        }
+        let (text, constraints) = (node.text("red.asm"), node.text("red.constraints"));
+        let assembly = Assembly::new(text, constraints, node.integer("red.pack")?, node.has("red.pure"))?;
+        let tile = |&result| Ok(Type { element: self.element(result)?, shape: self.lanes.shape.clone() });
+        let types = node.results.iter().map(tile).collect::<Result<Vec<_>>>()?;
+        let operands = self.values(&node.operands)?;
+        Ok(self.builder.push(OpKind::Assembly { assembly, operands }, types))
     }
 
     fn constant(&mut self, node: &Node, ty: Type) -> Result<Value> {
