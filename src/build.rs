@@ -37,7 +37,11 @@ impl<'a> Build<'a> {
 
     /// This and `lane_ir` need no build, so they also show a kernel that a later step refuses.
     pub fn tile_ir(kernel: &Kernel, target: Target, options: &Options) -> Result<String> {
-        gpu::tile_ir(kernel, &options.back_end(target))
+        let &Options { deterministic, fp_fusion, .. } = options;
+        match target {
+            Target::Cpu => Ok(cpu::rewritten(kernel, &cpu::Options { deterministic, fp_fusion })?.to_string()),
+            Target::Gpu(_) => gpu::tile_ir(kernel, &options.back_end(target)),
+        }
     }
 
     pub fn lane_ir(kernel: &Kernel, target: Target, options: &Options) -> Result<String> {

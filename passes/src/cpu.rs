@@ -11,6 +11,7 @@ mod fuse;
 mod host;
 mod index;
 mod library;
+mod line;
 mod lower;
 mod math;
 mod memory;
@@ -19,13 +20,14 @@ mod prefetch;
 mod progression;
 mod scalar;
 mod special;
+mod streaming;
 
 pub use host::{Argument, Launch, RawAddresses};
 pub use object::fingerprint;
 
 use crate::error::{Error, Result};
 use crate::llvm::{Module, Output};
-use crate::tile::Kernel;
+use crate::tile::{Kernel, transform};
 use object::{Code, Deferred, Needs};
 
 #[derive(Clone, Copy, Debug)]
@@ -62,6 +64,7 @@ pub fn compile_with_llvm_ir(kernel: &Kernel, options: &Options) -> Result<(Compi
 }
 
 fn compile_showing(kernel: &Kernel, options: &Options, show: impl FnOnce(&Module)) -> Result<Compiled> {
+    let kernel = &rewritten(kernel, options)?;
     let (module, needs) = lower::lower(kernel, options, false)?;
     let careful = (!needs.apart.is_empty()).then(|| lower::lower(kernel, options, true)).transpose()?;
     let usual = object::optimize(module).inspect(show).and_then(|module| Code::generate(&module));
@@ -69,9 +72,14 @@ fn compile_showing(kernel: &Kernel, options: &Options, show: impl FnOnce(&Module
     Ok(Compiled { parameters: kernel.parameters.len(), needs, usual, careful: careful.map(Deferred::new) })
 }
 
+/// The tile IR that the code is made from.
+pub fn rewritten(kernel: &Kernel, options: &Options) -> Result<Kernel> {
+    transform::for_cpu(kernel, options.deterministic, lower::MOST_LANE_BITS)
+}
+
 /// The module that `compile` generates its code from.
 fn optimized(kernel: &Kernel, options: &Options) -> Result<Module> {
-    object::optimize(lower::lower(kernel, options, false)?.0)
+    object::optimize(lower::lower(&rewritten(kernel, options)?, options, false)?.0)
 }
 
 pub fn llvm_ir(kernel: &Kernel, options: &Options) -> Result<String> {

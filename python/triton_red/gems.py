@@ -27,14 +27,18 @@ def import_flag_gems() -> ModuleType:
         raise ModuleNotFoundError("No module named 'flag_gems'", name="flag_gems")
     # FlagGems imports a vendor's package from this folder, and takes `torch.<device_name>` for its device's module.
     sys.path.append(str(Path(spec.origin).parent / "runtime/backend"))
-    importlib.import_module("_amd").vendor_info.device_name = "cpu"
+    vendor = importlib.import_module("_amd").vendor_info
+    vendor.device_name, vendor.triton_extra_name = "cpu", vendor.device_name
     os.environ["GEMS_VENDOR"] = "amd"
     plain = torch.cpu
     torch.cpu = _device_module(torch)
     try:
-        return importlib.import_module("flag_gems")
+        flag_gems = importlib.import_module("flag_gems")
     finally:
         torch.cpu = plain
+    # Its element-wise kernels use block pointers unless told otherwise, and Triton 3.9 has none.
+    importlib.import_module("flag_gems.utils.codegen_config_utils").get_codegen_config().prefer_block_pointer = False
+    return flag_gems
 
 
 def _device_module(torch: Any) -> Any:

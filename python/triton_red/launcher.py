@@ -11,7 +11,7 @@ from typing import Any
 
 from triton.runtime.cache import get_cache_manager
 
-from . import native, record, simulation
+from . import native, record, simulation, threads
 from .stages import cpu_extension
 
 Hook = Callable[[Any], None] | None
@@ -49,7 +49,7 @@ def _pointer(value: Any) -> tuple[int, int, int]:
         tensor = getattr(value, "base", None)
         if not hasattr(tensor, "untyped_storage"):
             return value.data_ptr(), 0, 0
-    if not tensor.is_cpu:
+    if not (getattr(tensor, "is_cpu", False) or tensor.device.type == "cpu"):
         raise ValueError(f"a tensor is on {tensor.device}, but this launch runs on the CPU and takes CPU tensors")
     storage = tensor.untyped_storage()
     # An empty tensor has no address.
@@ -126,6 +126,7 @@ class Launcher:
         if x < 0 or y < 0 or z < 0:
             raise ValueError(f"the grid {(x, y, z)} has a negative size")
         if self._program is None:
+            threads.borrow_pytorchs()
             self._program = native.Program(code, self._request)
         values = self._flatten(arguments) if self._places is None else map(arguments.__getitem__, self._places)
         slots: list[float] = [x, y, z]

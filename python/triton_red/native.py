@@ -27,6 +27,7 @@ def library() -> ctypes.CDLL:
         (loaded.red_compile, c_void_p, c_char_p, c_char_p, c_size_t),
         (loaded.red_load, c_void_p, c_char_p, c_char_p, c_size_t, POINTER(c_void_p)),
         (loaded.red_launch, c_void_p, c_void_p, c_char_p, c_char_p),
+        (loaded.red_borrow_team, None, c_void_p, c_void_p),
         (loaded.red_unload, None, c_void_p),
         (loaded.red_reply_part, c_void_p, c_void_p, c_size_t, POINTER(c_size_t)),
         (loaded.red_reply_free, None, c_void_p),

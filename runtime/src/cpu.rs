@@ -4,6 +4,12 @@
 //! has taken. The caller's thread works too, and waits only for helpers that have joined in: a launch finishes even
 //! if none ever does, as in the child of a `fork`.
 
+mod team;
+
+#[doc(hidden)]
+pub use team::{Parallel, Team, borrow_team};
+
+use std::num::NonZero;
 use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -13,18 +19,22 @@ use std::time::{Duration, Instant};
 
 /// A launch shorter than this is over before a sleeping thread could help.
 const WORTH_WAKING: Duration = Duration::from_micros(40);
-/// More pieces even out programs of unequal length, and fewer keep neighbours on one core.
-const PIECES_PER_THREAD: u64 = 16;
+/// A piece is this share of a thread's part of the programs that are left.
+const PIECES_PER_THREAD: u64 = 2;
+/// With this many programs for each thread, timing one alone costs little.
+const WORTH_TIMING: u64 = 16;
 const STACK_SIZE: usize = 16 << 20;
 const THREAD_LIMIT: usize = 1024;
 
-/// `RED_NUM_THREADS`, or else the number of cores that this process may use.
+/// `RED_NUM_THREADS`, or else the size of a borrowed team, or the number of cores that this process may use.
 pub fn default_threads() -> usize {
-    static THREADS: OnceLock<usize> = OnceLock::new();
-    *THREADS.get_or_init(|| {
+    static COUNTS: OnceLock<[Option<NonZero<usize>>; 2]> = OnceLock::new();
+    let [asked, cores] = COUNTS.get_or_init(|| {
         let asked = std::env::var("RED_NUM_THREADS").ok().and_then(|text| text.parse().ok());
-        asked.or(thread::available_parallelism().ok()).map_or(1, |threads| threads.get().min(THREAD_LIMIT))
-    })
+        [asked, thread::available_parallelism().ok()]
+    });
+    let borrowed = || Team::current().map(|(_, size)| size);
+    asked.map(NonZero::get).or_else(borrowed).or(cores.map(NonZero::get)).map_or(1, |count| count.min(THREAD_LIMIT))
 }
 
 /// Calls `run(worker, programs)` on pieces of `0..count`, on up to `threads` threads. `worker` is below `threads`, and
@@ -40,8 +50,7 @@ pub fn for_each_program<E: Send>(
         return if count == 0 { Ok(()) } else { run(0, 0..count) };
     }
     let mut first = 0;
-    // Timing one program alone costs little when there are many.
-    if count >= PIECES_PER_THREAD * threads as u64 {
+    if count >= WORTH_TIMING * threads as u64 {
         let start = Instant::now();
         run(0, 0..1)?;
         first = 1;
@@ -49,22 +58,24 @@ pub fn for_each_program<E: Send>(
             return run(0, 1..count);
         }
     }
-    let piece = (count / (PIECES_PER_THREAD * threads as u64)).max(1);
+    // Long pieces keep neighbours on one core, and the short ones at the end even the threads out.
+    let end_of = |start: u64| start + ((count - start) / (PIECES_PER_THREAD * threads as u64)).max(1);
     let next = AtomicU64::new(first);
     let failures = Mutex::new(Vec::new());
-    POOL.share(threads - 1, &|worker| {
-        loop {
-            let start = next.fetch_add(piece, Ordering::Relaxed);
-            if start >= count {
-                return;
-            }
-            let outcome = panic::catch_unwind(AssertUnwindSafe(|| run(worker, start..count.min(start + piece))));
+    let job = |worker| {
+        let take = |start| (start < count).then(|| end_of(start));
+        while let Ok(start) = next.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take) {
+            let outcome = panic::catch_unwind(AssertUnwindSafe(|| run(worker, start..end_of(start))));
             if !matches!(outcome, Ok(Ok(()))) {
                 next.fetch_max(count, Ordering::Relaxed);
                 lock(&failures).push((start, outcome));
             }
         }
-    });
+    };
+    match Team::current() {
+        Some((team, size)) if size >= threads => team.share(threads, &job),
+        _ => POOL.share(threads - 1, &job),
+    }
     let earliest = lock(&failures).drain(..).min_by_key(|failure| failure.0);
     earliest.map_or(Ok(()), |(_, outcome)| outcome.unwrap_or_else(|payload| panic::resume_unwind(payload)))
 }

@@ -40,7 +40,8 @@ pub struct Identity {
 /// Without a vendor, AMD's card comes first.
 #[doc(hidden)]
 pub fn identify(is_amd: Option<bool>) -> Result<Identity> {
-    let either = || Driver::hip().or_else(|amd| Driver::cuda().map_err(|nvidia| Error::new(format!("{amd}; {nvidia}"))));
+    let either =
+        || Driver::hip().or_else(|amd| Driver::cuda().map_err(|nvidia| Error::new(format!("{amd}; {nvidia}"))));
     Ok(is_amd.map_or_else(either, |is_amd| if is_amd { Driver::hip() } else { Driver::cuda() })?.identify())
 }
 

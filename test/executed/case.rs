@@ -78,6 +78,9 @@ impl Case {
             return Err(format!("it printed\n{printed}"));
         }
         let written = |buffer: &Buffer| Array::load(&folder.path().join("out").join(&buffer.file)).unwrap().data;
-        self.header.buffers.iter().try_for_each(|buffer| buffer.compare(&written(buffer), &buffer.after, self.header.tolerance))
+        self.header
+            .buffers
+            .iter()
+            .try_for_each(|buffer| buffer.compare(&written(buffer), &buffer.after, self.header.tolerance))
     }
 }

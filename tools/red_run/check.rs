@@ -71,7 +71,9 @@ impl Case<'_> {
         let on_cpu = self.run(Place { target: Target::Cpu, is_simulated: false }, None);
         let on_cpu = on_cpu.map_err(|why| format!("on the CPU: {why}"))?;
         for (buffer, written) in self.header.buffers.iter().zip(&on_cpu) {
-            buffer.compare(written, &buffer.after, self.header.tolerance).map_err(|why| format!("on the CPU: {why}"))?;
+            buffer
+                .compare(written, &buffer.after, self.header.tolerance)
+                .map_err(|why| format!("on the CPU: {why}"))?;
         }
         let most = if let Target::Gpu(gpu) = place.target { Some(gpu.chip.max_warps()) } else { None };
         for num_warps in [None, most] {

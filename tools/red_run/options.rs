@@ -15,7 +15,9 @@ use std::path::PathBuf;
 /// Launches a Triton kernel on .npy files: on the CPU, on a simulated AMD chip, or on a card.
 #[derive(Parser)]
 #[command(name = "red-run", version)]
-#[command(override_usage = "red-run FILE --grid X[,Y[,Z]] [OPTIONS] --out DIR -- ARG...\n       red-run --check [--target T]")]
+#[command(
+    override_usage = "red-run FILE --grid X[,Y[,Z]] [OPTIONS] --out DIR -- ARG...\n       red-run --check [--target T]"
+)]
 #[command(after_help = "Exit status: 0 done, 1 bad input, a failed launch or answers that differ, 2 bad usage.")]
 pub struct Options {
     /// TTIR, red-opt's linalg, or a ready .hsaco or .ptx; - for standard input

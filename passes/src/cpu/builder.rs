@@ -1,6 +1,7 @@
 //! What the CPU adds to the LLVM builder: unaligned accesses, masks and counted loops.
 
-use crate::llvm::{Builder, Label, Metadata, Operand, Type};
+use crate::error::Result;
+use crate::llvm::{Builder, Label, Metadata, Odds, Operand, Type};
 use crate::scalar::{Element, IntPredicate};
 
 pub(super) use crate::llvm::Value as Ssa;
@@ -56,6 +57,16 @@ impl<'k> Builder<'k> {
         }
     }
 
+    /// Halves a vector of signed integers down to `lanes`, keeping the larger of each two.
+    pub(super) fn largest_lanes(self, mut vector: Ssa<'k>, lanes: u32) -> Ssa<'k> {
+        while vector.lanes() > lanes {
+            let half = vector.lanes() / 2;
+            let halves = [0, half].map(|start| self.shuffle(vector, &(start..start + half).collect::<Vec<_>>()));
+            vector = self.math("smax", &halves);
+        }
+        vector
+    }
+
     pub(super) fn conjunction(self, conditions: &[Ssa<'k>]) -> Ssa<'k> {
         let open = conditions.iter().copied().filter(|condition| condition.known() != Some(1));
         open.reduce(|a, b| self.and(a, b)).unwrap_or_else(|| self.flag(true))
@@ -73,6 +84,25 @@ impl<'k> Builder<'k> {
         let [no_other, no_unrolling] =
             ["llvm.loop.disable_nonforced", "llvm.loop.unroll.disable"].map(|name| [Text(name)]);
         self.annotate(branch, "llvm.loop", &[Node(&no_other), Node(&is_vectorized), Node(&no_unrolling)]);
+    }
+
+    /// A loop from `first` up to `end`, which may take no trip. Gives the values that `body` carries.
+    pub(super) fn count(
+        self,
+        first: Ssa<'k>,
+        end: Ssa<'k>,
+        starts: &[Ssa<'k>],
+        body: impl FnOnce(Ssa<'k>, &[Ssa<'k>]) -> Result<Vec<Ssa<'k>>>,
+    ) -> Result<Vec<Ssa<'k>>> {
+        let types = || starts.iter().map(|start| start.ty());
+        let (head, exit) = (self.label([first.ty()].into_iter().chain(types())), self.label(types()));
+        self.proceed_if(self.icmp(IntPredicate::Ult, first, end), Odds::Even, &exit, starts);
+        let values = self.join(&head, &[&[first], starts].concat());
+        let (carried, next) = (body(values[0], &values[1..])?, self.add(values[0], 1));
+        let more = self.icmp(IntPredicate::Ult, next, end);
+        self.keep_as_written(self.branch(more, (&head, &[&[next], &*carried].concat()), (&exit, &carried)));
+        self.enter(&exit);
+        Ok(exit.arguments.to_vec())
     }
 
     /// Begins a loop of at least one trip, so its values are still visible after it.

@@ -7,15 +7,19 @@ use super::builder::Ssa;
 use super::control::block_lane_bits;
 use super::fuse::lane_bits;
 use super::index::{Bit, Index, Tile, counter_bits, fixed_bits};
+use super::line::Line;
 use super::lower::Lowering;
 use crate::error::Result;
-use crate::llvm::Odds;
-use crate::scalar::{Element, IntPredicate};
+use crate::llvm::{Odds, widest};
+use crate::scalar::{Column, Element, IntPredicate};
 use crate::tile::bits::{axis_bits, index_bits};
-use crate::tile::{Block, Op, Value};
+use crate::tile::{Block, Op, OpKind, ScalarOp, Value};
 
 /// A scan's steps within a vector grow with its lanes, and stay in one register at this width.
 const SCAN_LANE_BITS: usize = 3;
+
+/// The 32-bit lanes of an AVX2 register.
+const REGISTER_LANES: u32 = 8;
 
 /// A walk over a tile in which the vectors along one axis come one after another.
 struct Walk {
@@ -44,7 +48,23 @@ impl Walk {
 
 impl<'k> Lowering<'k> {
     fn combine(&mut self, combiner: &'k Block, first: &[Ssa<'k>], second: &[Ssa<'k>]) -> Result<Vec<Ssa<'k>>> {
-        self.inline(combiner, &[first, second].concat())
+        let (arguments, lanes) = ([first, second].concat(), widest(first).max(widest(second)));
+        let has_logic = combiner.ops.iter().any(|op| {
+            matches!(op.kind, OpKind::Apply { op: ScalarOp::Binary(..), .. })
+                && self.kernel.element(op.results[0]) == Element::I1
+        });
+        if !has_logic || lanes <= REGISTER_LANES {
+            return self.inline(combiner, &arguments);
+        }
+        // LLVM would pack the masks of several registers into one for each `and`, and unpack them again.
+        let wide: Vec<_> = arguments.iter().map(|&argument| self.b.splat(argument, lanes)).collect();
+        let mut halves = Vec::new();
+        for start in [0, lanes / 2] {
+            let half = self.shuffle_all(&wide, start..start + lanes / 2);
+            halves.push(self.combine(combiner, &half[..first.len()], &half[first.len()..])?);
+        }
+        let join = |(&low, &high)| self.b.concatenate(self.b.splat(low, lanes / 2), self.b.splat(high, lanes / 2));
+        Ok(zip(&halves[0], &halves[1]).map(join).collect())
     }
 
     fn shuffle_all(&mut self, vectors: &[Ssa<'k>], lanes: impl Iterator<Item = u32>) -> Vec<Ssa<'k>> {
@@ -54,6 +74,19 @@ impl<'k> Lowering<'k> {
 
     fn zeros(&mut self, values: &[Value], lanes: u32) -> Vec<Ssa<'k>> {
         values.iter().map(|&value| self.b.constant(self.b.holding(self.kernel.element(value), lanes), 0)).collect()
+    }
+
+    /// What a reduction can start from, so that its first step is as the others.
+    fn identities(&self, inputs: &[Value], combiner: &Block, lanes: u32) -> Option<Vec<Ssa<'k>>> {
+        let identity = |(&input, column): (&Value, Option<Column>)| {
+            let element = self.kernel.element(input);
+            let bits = column.filter(|column| !column.is_widened)?.binary.identity(element)?;
+            Some(self.b.constant(self.b.holding(element, lanes), bits))
+        };
+        zip(inputs, combiner.columns())
+            .map(identity)
+            .collect::<Option<_>>()
+            .filter(|_| combiner.ops.len() == inputs.len())
     }
 
     /// Combines `running` with `next`, except at step 0, when there is only `next`.
@@ -74,8 +107,8 @@ impl<'k> Lowering<'k> {
 
     pub fn reduce(&mut self, op: &Op, inputs: &[Value], axis: usize, combiner: &'k Block) -> Result<()> {
         // Several running values must share the registers.
-        let most = self.before_inlining(combiner)?.saturating_sub(usize::from(inputs.len() > 1));
-        let shape = self.kernel.shape(inputs[0]);
+        let most = self.before_inlining(combiner)?.saturating_sub(usize::from(inputs.len() > 2));
+        let (shape, most) = (self.kernel.shape(inputs[0]), most.min(self.period_bits(inputs)));
         let walk = Walk { bits: index_bits(shape), lane_bits: lane_bits(shape, most), axis: axis_bits(shape, axis) };
         let tiles: Vec<_> = op.results.iter().map(|&result| self.tile_for(result)).collect();
         if self.options.deterministic && !walk.axis.is_empty() {
@@ -97,11 +130,17 @@ impl<'k> Lowering<'k> {
     ) -> Result<()> {
         self.prepare_loop(inputs)?;
         self.each_vector(walk.bits - walk.along().len(), walk.lane_bits, |this, line| {
-            let starts = this.zeros(inputs, line.lanes);
-            let open = this.b.begin_loop(1 << walk.along().len(), &starts);
-            let next = this.evaluate_all(inputs, &walk.index(line, open.counter))?;
-            let mut running = this.accumulate(combiner, open.counter, &open.carried, &next)?;
-            this.b.end_loop(open, &running);
+            let (steps, index) = (1 << walk.along().len(), &|step| walk.index(line, step));
+            let identities = this.identities(inputs, combiner, line.lanes).filter(|_| steps > 1);
+            let starts = identities.clone().unwrap_or_else(|| this.zeros(inputs, line.lanes));
+            let step = |this: &mut Self, step, index: &Index<'k>, running: &[Ssa<'k>]| {
+                let next = this.evaluate_all(inputs, index)?;
+                match identities {
+                    Some(_) => this.combine(combiner, running, &next),
+                    None => this.accumulate(combiner, step, running, &next),
+                }
+            };
+            let mut running = this.along(&Line { roots: inputs, store: None, steps, index }, &starts, &step)?;
             let mut lanes = line.lanes;
             for bit in walk.within().rev() {
                 let low = this.shuffle_all(&running, (0..lanes).filter(|lane| lane >> bit & 1 == 0));
@@ -170,26 +209,38 @@ impl<'k> Lowering<'k> {
         self.prepare_loop(inputs)?;
         self.each_vector(walk.bits - walk.along().len(), walk.lane_bits, |this, line| {
             let (lanes, steps) = (0..line.lanes, 1 << walk.along().len());
-            let starts = this.zeros(inputs, line.lanes);
-            let open = this.b.begin_loop(steps, &starts);
-            let step = if reverse { this.b.xor(open.counter, steps - 1) } else { open.counter };
-            let index = walk.index(line, step);
-            let mut vectors = this.evaluate_all(inputs, &index)?;
-            for bit in walk.within() {
-                let is_later = |lane: u32| (lane >> bit & 1 == 1) != reverse;
-                let source = |lane| if is_later(lane) { last(lane ^ 1 << bit, walk.within().start..bit) } else { lane };
-                let earlier = this.shuffle_all(&vectors, lanes.clone().map(source));
-                let combined = this.combine(combiner, &earlier, &vectors)?;
-                let later = this.b.constant_lanes(Element::I1, lanes.clone().map(|lane| is_later(lane).into()));
-                vectors = zip(combined, vectors).map(|(new, old)| this.b.select(later, new, old)).collect();
-            }
-            if !this.options.deterministic {
-                vectors = this.accumulate(combiner, open.counter, &open.carried, &vectors)?;
-            }
-            this.write_all(&tiles, &index, &vectors);
-            let carried = this.shuffle_all(&vectors, lanes.map(|lane| last(lane, walk.within())));
-            this.b.end_loop(open, &carried);
-            Ok(())
+            let identities = this.identities(inputs, combiner, line.lanes);
+            let identities = identities.filter(|_| steps > 1 && !this.options.deterministic);
+            let (b, starts) = (this.b, identities.clone().unwrap_or_else(|| this.zeros(inputs, line.lanes)));
+            let index = &|step| walk.index(line, if reverse { b.xor(step, steps - 1) } else { step });
+            let step = |this: &mut Self, step, index: &Index<'k>, carried: &[Ssa<'k>]| {
+                let mut vectors = this.evaluate_all(inputs, index)?;
+                for bit in walk.within() {
+                    let is_later = |lane: u32| (lane >> bit & 1 == 1) != reverse;
+                    let source =
+                        |lane| if is_later(lane) { last(lane ^ 1 << bit, walk.within().start..bit) } else { lane };
+                    let earlier = this.shuffle_all(&vectors, lanes.clone().map(source));
+                    let combined = this.combine(combiner, &earlier, &vectors)?;
+                    let later = this.b.constant_lanes(Element::I1, lanes.clone().map(|lane| is_later(lane).into()));
+                    vectors = zip(combined, vectors).map(|(new, old)| this.b.select(later, new, old)).collect();
+                }
+                let lasts = |this: &mut Self, vectors: &[Ssa<'k>]| {
+                    this.shuffle_all(vectors, lanes.clone().map(|lane| last(lane, walk.within())))
+                };
+                if identities.is_some() {
+                    // Combining twice keeps the shuffle off the chain from each vector to the next.
+                    let (whole, own) = (this.combine(combiner, carried, &vectors)?, lasts(this, &vectors));
+                    this.write_all(&tiles, index, &whole);
+                    return this.combine(combiner, carried, &own);
+                } else if !this.options.deterministic {
+                    vectors = this.accumulate(combiner, step, carried, &vectors)?;
+                }
+                this.write_all(&tiles, index, &vectors);
+                Ok(lasts(this, &vectors))
+            };
+            // Only a counter that counts up is followed along the line.
+            let roots = if reverse { &[] } else { inputs };
+            this.along(&Line { roots, store: None, steps, index }, &starts, &step).map(drop)
         })?;
         self.finish_loop();
         for bit in walk.along().filter(|_| self.options.deterministic).collect::<Vec<_>>() {

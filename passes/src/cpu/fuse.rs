@@ -8,7 +8,8 @@ use std::collections::{BTreeMap, HashSet};
 use std::mem;
 
 use super::builder::Ssa;
-use super::index::{Index, Tile, fixed_bits};
+use super::index::{Index, Tile, counter_bits, fixed_bits};
+use super::line::Line;
 use super::lower::{Lowering, MOST_LANE_BITS};
 use super::progression::Recipe;
 use crate::error::{Error, Result};
@@ -17,6 +18,8 @@ use crate::tile::{Binary, Block, Element, Op, OpKind, ScalarOp, Value};
 
 /// What a value may cost to be recomputed, in integer additions.
 const CHEAP: u32 = 40;
+/// Few vectors cross the end of a period this long.
+const LONG_PERIOD: u64 = 256;
 /// Bounds the recursion over a chain of ops that were put off.
 const LONGEST_CHAIN: u32 = 48;
 
@@ -71,7 +74,7 @@ impl<'k> Lowering<'k> {
         }
     }
 
-    fn deferred(&self, value: Value) -> Option<&'k Op> {
+    pub fn deferred(&self, value: Value) -> Option<&'k Op> {
         match self.homes.get(&value) {
             Some(Home::Deferred { op, .. }) => Some(op),
             _ => None,
@@ -159,7 +162,7 @@ impl<'k> Lowering<'k> {
 
     /// The deferred values that a loop over `roots` would compute at its own position, operands first, each with the
     /// number of its uses in that loop.
-    fn members(&self, roots: &[Value]) -> (Vec<Value>, BTreeMap<Value, u32>) {
+    pub fn members(&self, roots: &[Value]) -> (Vec<Value>, BTreeMap<Value, u32>) {
         fn visit(this: &Lowering, value: Value, order: &mut Vec<Value>, counts: &mut BTreeMap<Value, u32>) {
             let Some(op) = this.deferred(value) else { return };
             let count = counts.entry(value).or_default();
@@ -176,12 +179,25 @@ impl<'k> Lowering<'k> {
         (order, counts)
     }
 
+    /// Offsets such as `index % 16` are consecutive only within a short period, so a vector should not outgrow that.
+    pub fn period_bits(&self, roots: &[Value]) -> usize {
+        let period = |value: &Value| match self.sources.applied(*value)? {
+            (ScalarOp::Binary(binary, _), &[_, divisor]) if binary.is_integer_division() => {
+                let Some(&OpKind::Constant(period)) = self.sources.op(divisor) else { return None };
+                Some(period.trailing_zeros() as usize).filter(|&bits| bits >= 2 && period < LONG_PERIOD)
+            }
+            _ => None,
+        };
+        self.members(roots).0.iter().filter_map(period).min().unwrap_or(MOST_LANE_BITS)
+    }
+
     /// Readies `roots` for a loop that evaluates each of their elements once, and is followed by `finish_loop`.
     pub fn prepare_loop(&mut self, roots: &[Value]) -> Result<()> {
         self.materialize_unaligned(roots)?;
         let (order, counts) = self.members(roots);
-        let loads = self.pending_loads.extract_if(.., |load| counts.contains_key(load)).count();
-        if loads == 0 {
+        let loads: Vec<_> = self.pending_loads.extract_if(.., |load| counts.contains_key(load)).collect();
+        // What all programs read, such as a norm's weights, is in the cache already.
+        if loads.into_iter().all(|load| self.grid.is_shared(load)) {
             self.idle_streams = mem::take(&mut self.streams);
         }
         for value in order {
@@ -217,7 +233,18 @@ impl<'k> Lowering<'k> {
         &mut self,
         values: &[Value],
         most_lane_bits: usize,
-        body: impl FnOnce(&mut Self, &Index<'k>, &[Ssa<'k>]) -> Result<()>,
+        body: impl Fn(&mut Self, &Index<'k>, &[Ssa<'k>]) -> Result<()>,
+    ) -> Result<()> {
+        self.sweep_into(None, values, most_lane_bits, body)
+    }
+
+    /// As `sweep`, for a body that runs this `store`.
+    pub fn sweep_into(
+        &mut self,
+        store: Option<&'k Op>,
+        values: &[Value],
+        most_lane_bits: usize,
+        body: impl Fn(&mut Self, &Index<'k>, &[Ssa<'k>]) -> Result<()>,
     ) -> Result<()> {
         let Some(&tile) = values.iter().find(|&&value| !self.is_single(value)) else {
             // This may be in a combiner, within another op's loop.
@@ -226,9 +253,17 @@ impl<'k> Lowering<'k> {
         };
         self.prepare_loop(values)?;
         let shape = self.kernel.shape(tile);
-        self.each_vector(index_bits(shape), lane_bits(shape, most_lane_bits), |this, index| {
-            let vectors = this.evaluate_all(values, index)?;
-            body(this, index, &vectors)
+        let low = lane_bits(shape, most_lane_bits.min(self.period_bits(values)));
+        // The inner loop goes along the last axis that a vector does not cover.
+        let ends = (0..shape.len()).map(|axis| axis_bits(shape, axis).end);
+        let inner = ends.filter(|&end| end > low).min().map_or(0, |end| end - low);
+        self.each_vector(index_bits(shape) - inner, low, |this, outer| {
+            let index = &|step| outer.spliced(low..low, counter_bits(step, inner));
+            let step = |this: &mut Self, _, index: &Index<'k>, _: &[Ssa<'k>]| {
+                let vectors = this.evaluate_all(values, index)?;
+                body(this, index, &vectors).map(|()| Vec::new())
+            };
+            this.along(&Line { roots: values, store, steps: 1 << inner, index }, &[], &step).map(drop)
         })?;
         self.finish_loop();
         Ok(())

@@ -153,7 +153,7 @@ impl<'a> Launch<'a> {
         if programs.is_empty() || self.grid.contains(&0) {
             return Ok(());
         }
-        SCRATCH.with_borrow_mut(|scratch| {
+        let outcome = SCRATCH.with_borrow_mut(|scratch| {
             let lines = self.needs.scratch_bytes.div_ceil(size_of::<CacheLine>());
             if let Some(more @ 1..) = lines.checked_sub(scratch.len()) {
                 let refusal = |_| Error::new(ErrorKind::Limit, "there is not enough memory for the kernel's tiles");
@@ -178,7 +178,9 @@ impl<'a> Launch<'a> {
                 };
             }
             Ok(())
-        })
+        });
+        super::streaming::finish();
+        outcome
     }
 }
 
@@ -212,10 +214,11 @@ impl<'a> Frame<'a> {
     /// Calls `access` with each live lane and its address, up to the first that is out of bounds.
     fn each_lane(&mut self, site: u64, addresses: &[u64], mut live: u64, mut access: impl FnMut(usize, u64)) -> u32 {
         let SiteKind::Access { ref what, buffer, bytes } = self.site(site).kind else { return 0 };
+        let own = buffer.map_or(Argument::scalar(0), |buffer| self.launch.arguments[buffer]);
         while live != 0 {
             let lane = live.trailing_zeros() as usize;
             let address = addresses[lane];
-            if !self.permits(buffer, address, bytes) {
+            if !own.holds(address, bytes) && !self.permits(buffer, address, bytes) {
                 self.fail(site, &format!("{what} out of bounds: {}", self.describe(buffer, address, bytes)));
                 return 0;
             }

@@ -64,6 +64,15 @@ impl<'k> Index<'k> {
         spliced
     }
 
+    /// The same with `step` in the place of `counter`.
+    pub fn at_step(&self, counter: Ssa<'k>, step: Ssa<'k>) -> Self {
+        let moved = |&bit: &Bit<'k>| match bit {
+            Bit::Counter(own, number) if own == counter => Bit::Counter(step, number),
+            other => other,
+        };
+        self.with_bits(self.bits.iter().map(moved))
+    }
+
     /// The position in the source of a view of this shape, whose source axis `d` follows `axes[d]`.
     pub fn viewed(&self, shape: &[u32], axes: &[Option<usize>]) -> Self {
         self.with_bits(view_bits(axes, shape).into_iter().map(|bit| self.bits[bit]))

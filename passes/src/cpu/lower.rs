@@ -7,14 +7,15 @@ use super::builder::Ssa;
 use super::fuse::Home;
 use super::host::{self, Argument, Site, SiteKind};
 use super::index::{Index, Tile, WIDEST_STRIDE};
+use super::line::ClearAccesses;
 use super::object::{ENTRY_NAME, Needs};
 use super::prefetch::Stream;
 use super::progression::Recipe;
 use crate::error::{Error, ErrorKind, Origin, Result};
 use crate::llvm::{Attribute, Builder, Label, Module, Odds, Place};
 use crate::scalar::{Element, IntPredicate};
-use crate::tile::analysis::{Progressions, Sources};
-use crate::tile::{Kernel, Op, OpKind, PrintPiece, Value};
+use crate::tile::analysis::{GridDependences, Progressions, Sources};
+use crate::tile::{Access, Kernel, Op, OpKind, PrintPiece, Value};
 
 /// The lanes of the widest vector, as a power of two. It spans several registers, whose work overlaps.
 pub(super) const MOST_LANE_BITS: usize = 5;
@@ -35,6 +36,7 @@ pub(super) struct Lowering<'k> {
     pub kernel: &'k Kernel,
     pub sources: &'k Sources<'k>,
     pub progressions: Progressions<'k>,
+    pub grid: GridDependences,
     pub options: Options,
     pub may_overlap: bool,
     pub needs: Needs,
@@ -47,6 +49,10 @@ pub(super) struct Lowering<'k> {
     pub kept: HashMap<Value, Tile<'k>>,
     /// What the loop being written has evaluated.
     pub evaluated: HashMap<(Value, Index<'k>), Ssa<'k>>,
+    /// The accesses that the loop being written need not test.
+    pub clear: ClearAccesses<'k>,
+    /// Where each access keeps its last address.
+    pub address_slots: HashMap<*const Access, Ssa<'k>>,
     /// How each integer vector was made.
     pub recipes: HashMap<Ssa<'k>, Recipe<'k>>,
     /// The loads whose next tiles no loop has prefetched, and those offered to the loop being written.
@@ -68,6 +74,7 @@ pub(super) fn lower(kernel: &Kernel, options: &Options, may_overlap: bool) -> Re
             kernel,
             sources: &sources,
             progressions: Progressions::new(&sources),
+            grid: GridDependences::new(kernel),
             options: *options,
             may_overlap,
             needs: Needs::default(),
@@ -77,6 +84,8 @@ pub(super) fn lower(kernel: &Kernel, options: &Options, may_overlap: bool) -> Re
             pending_loads: Vec::new(),
             kept: HashMap::new(),
             evaluated: HashMap::new(),
+            clear: HashMap::new(),
+            address_slots: HashMap::new(),
             recipes: HashMap::new(),
             streams: Vec::new(),
             idle_streams: Vec::new(),
@@ -90,6 +99,11 @@ pub(super) fn lower(kernel: &Kernel, options: &Options, may_overlap: bool) -> Re
     for place in 1..=3 {
         b.attribute(function, Place::Parameter(place), &[Attribute::Flag("noalias")]);
     }
+    b.attribute(
+        function,
+        Place::Parameter(3),
+        &[Attribute::Number("align", 4), Attribute::Number("dereferenceable", 24)],
+    );
     // This lets LLVM read a buffer's bounds once, before the loops.
     if let bytes @ 1.. = (kernel.parameters.len() * size_of::<Argument>()) as u64 {
         b.attribute(
@@ -138,8 +152,8 @@ impl<'k> Lowering<'k> {
                 let bits = b.trunc(self.argument_word(*number, 0), element.as_integer());
                 self.bind(op.results[0], b.bitcast(bits, b.holding(element, 1)));
             }
-            OpKind::ProgramCount(axis) => self.grid_word(op.results[0], *axis),
-            OpKind::ProgramId(axis) => self.grid_word(op.results[0], 3 + axis),
+            OpKind::ProgramCount(axis) => self.bind(op.results[0], self.grid_word(*axis)),
+            OpKind::ProgramId(axis) => self.bind(op.results[0], self.grid_word(3 + axis)),
             OpKind::Iota { .. } | OpKind::Apply { .. } | OpKind::Hint { .. } => self.defer(op)?,
             OpKind::View { .. } | OpKind::Reshape(_) | OpKind::Slice { .. } => self.defer(op)?,
             OpKind::Gather { source, .. } => {
@@ -187,8 +201,9 @@ impl<'k> Lowering<'k> {
         self.b.load(Element::I64, self.b.gep(Element::I64, self.entry.arguments, place))
     }
 
-    fn grid_word(&mut self, result: Value, word: usize) {
-        self.bind(result, self.b.load(Element::I32, self.b.gep(Element::I32, self.entry.grid, word)));
+    /// The program counts, and then the ids.
+    pub fn grid_word(&self, word: usize) -> Ssa<'k> {
+        self.b.load(Element::I32, self.b.gep(Element::I32, self.entry.grid, word))
     }
 
     pub fn allocate(&mut self, element: Element, bits: usize) -> Tile<'k> {

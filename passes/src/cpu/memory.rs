@@ -5,6 +5,8 @@
 
 use super::builder::Ssa;
 use super::host::{self, SiteKind};
+use super::index::Index;
+use super::line::Clear;
 use super::lower::{Lowering, MOST_LANE_BITS};
 use super::progression::Progression;
 use crate::error::{Error, Result};
@@ -14,15 +16,15 @@ use crate::scalar::{Accuracy, Binary, Element, ScalarOp};
 use crate::tile::{Access, AtomicUpdate, Op, OpKind, Ordering};
 
 /// Lanes as one stretch of memory.
-struct Run<'k> {
-    address: Ssa<'k>,
+pub(super) struct Run<'k> {
+    pub address: Ssa<'k>,
     start: Ssa<'k>,
     /// A scalar if all lanes have one address.
-    ty: Type<'k>,
+    pub ty: Type<'k>,
     /// Whether they are so, and inside the buffer.
     holds: Ssa<'k>,
     /// Whether they are all live too.
-    is_whole: Ssa<'k>,
+    pub is_whole: Ssa<'k>,
 }
 
 /// One vector's worth of an access.
@@ -65,7 +67,7 @@ impl<'k> Lowering<'k> {
         }
         let tile = op.results.first().map(|&result| self.tile_for(result));
         let lane_bits = if matches!(op.kind, OpKind::Atomic { .. }) { 0 } else { MOST_LANE_BITS };
-        self.sweep(&op.kind.operands(), lane_bits, |this, index, operands| {
+        self.sweep_into(is_plain.then_some(op), &op.kind.operands(), lane_bits, |this, index, operands| {
             let result = match &op.kind {
                 OpKind::Load { .. } => this.load(op, operands)?,
                 OpKind::Atomic { update, ordering, .. } => this.atomic(op, *update, *ordering, operands)?,
@@ -134,6 +136,27 @@ impl<'k> Lowering<'k> {
         })
     }
 
+    /// The run of a load or a store at one position.
+    pub fn run_at(&mut self, op: &'k Op, index: &Index<'k>) -> Result<Option<Run<'k>>> {
+        let Some(access) = op.kind.access() else { return Ok(None) };
+        let offsets = self.evaluate(access.offset, index)?;
+        let mask = access.mask.map_or(Ok(self.b.flag(true)), |mask| self.evaluate(mask, index))?;
+        let lanes = Lanes {
+            access,
+            site: self.b.i64(0),
+            offsets,
+            mask,
+            ty: self.b.holding(self.kernel.moved(op), index.lanes),
+        };
+        Ok(self.progression(offsets).and_then(|_| self.run(lanes, matches!(op.kind, OpKind::Load { .. }))))
+    }
+
+    /// Where this step's part of an access lies, if it needs no test.
+    fn clear_address(&self, op: &Op) -> Option<(Clear<'k>, Ssa<'k>)> {
+        let clear = *self.clear.get(&std::ptr::from_ref(op.kind.access()?))?;
+        Some((clear, self.b.add(clear.start, self.b.mul(clear.step, clear.stride))))
+    }
+
     /// The same lanes, for a path that is seldom taken.
     fn afresh(&mut self, lanes: Lanes<'k>) -> Lanes<'k> {
         let [offsets, mask] = self.recompute([lanes.offsets, lanes.mask]);
@@ -155,7 +178,12 @@ impl<'k> Lowering<'k> {
 
     /// `operands` are a vector of each of the op's own.
     pub fn load(&mut self, op: &'k Op, operands: &[Ssa<'k>]) -> Result<Ssa<'k>> {
-        let (b, lanes) = (self.b, self.lanes(op, operands)?);
+        let b = self.b;
+        if let Some((clear, address)) = self.clear_address(op) {
+            self.prefetch_along(op, clear, address);
+            return Ok(b.read(clear.ty, b.inttoptr(address, b.pointer(0))));
+        }
+        let lanes = self.lanes(op, operands)?;
         let other = operands.get(1 + usize::from(lanes.access.mask.is_some())).copied();
         let other = other.unwrap_or_else(|| b.constant(lanes.ty.with_lanes(1), 0));
         let read = |ty, pointer| b.read_as(lanes.access.is_observable(), ty, pointer);
@@ -167,7 +195,7 @@ impl<'k> Lowering<'k> {
         let Some(run) = self.run(lanes, true) else { return Ok(self.copy_on_host(lanes, host::LOAD_LANES, other)) };
         let (partial, irregular, done) = (b.label([]), b.label([]), b.label([lanes.ty]));
         b.proceed_if(run.is_whole, Odds::Likely, &partial, &[]);
-        let stream = self.prefetch_ahead(run.address, run.ty, self.kernel.bits(op.results[0]));
+        let stream = self.prefetch_ahead(lanes.access, run.address, run.ty);
         self.streams.extend(stream);
         b.jump(&done, &[read(run.ty, run.start)]);
         b.enter(&partial);
@@ -181,6 +209,21 @@ impl<'k> Lowering<'k> {
 
     fn store(&mut self, op: &'k Op, operands: &[Ssa<'k>]) -> Result<()> {
         let (b, value) = (self.b, operands[1]);
+        if let Some(((clear, address), access)) = self.clear_address(op).zip(op.kind.access()) {
+            let (done, pointer) = (b.label([]), b.inttoptr(address, b.pointer(0)));
+            let value = b.splat(value, clear.ty.lanes());
+            if let Some(streams) = self.streams(access, b.or(clear.start, clear.stride), clear.ty) {
+                let cached = b.label([]);
+                b.proceed_if(streams, Odds::Even, &cached, &[]);
+                self.stream(value, pointer);
+                b.jump(&done, &[]);
+                b.enter(&cached);
+            }
+            self.prefetch_along(op, clear, address);
+            b.write(value, pointer);
+            b.join(&done, &[]);
+            return Ok(());
+        }
         let mut lanes = self.lanes(op, operands)?;
         let (count, is_observable, done) = (lanes.ty.lanes(), lanes.access.is_observable(), b.label([]));
         if count == 1 {
@@ -192,7 +235,7 @@ impl<'k> Lowering<'k> {
         if let Some(run) = self.run(lanes, false) {
             let partial = b.label([]);
             b.proceed_if(run.is_whole, Odds::Likely, &partial, &[]);
-            self.prefetch_ahead(run.address, run.ty, self.kernel.bits(lanes.access.offset));
+            self.prefetch_ahead(lanes.access, run.address, run.ty);
             b.write(b.splat(value, count), run.start).volatile(is_observable);
             b.jump(&done, &[]);
             b.enter(&partial);
@@ -200,6 +243,8 @@ impl<'k> Lowering<'k> {
             // AVX2 has no masked store of narrower elements, and LLVM has no volatile one.
             if lanes.bytes() >= 4 && lanes.access.mask.is_some() && !is_observable {
                 let irregular = b.label([]);
+                // It is slow on some processors, even with no lane to store.
+                b.proceed_if(b.icmp(Ne, b.mask_bits(lanes.mask, count), 0), Odds::Even, &done, &[]);
                 b.proceed_if(run.holds, Odds::Even, &irregular, &[]);
                 b.intrinsic(b.void(), "masked.store", &[b.splat(value, count), run.start, b.splat(lanes.mask, count)]);
                 b.jump(&done, &[]);
@@ -225,6 +270,7 @@ impl<'k> Lowering<'k> {
         let as_word = |value| b.zext(b.bits_of(value), word);
         let old = if update == AtomicUpdate::AddF {
             let retry = b.label([word]);
+            self.claim_line(pointer);
             let guess = b.join(&retry, &[b.read_as(true, word, pointer)])[0];
             let add = ScalarOp::Binary(Binary::AddF, Accuracy::Full);
             let sum = self.apply(&add, &[b.bitcast(guess, value.ty()), value], element, element)?;

@@ -7,9 +7,9 @@ use crate::error::{Error, Result};
 use crate::target::{Chip, Target};
 use crate::tile::Kernel;
 
-/// The tile IR after the rewrites for the target, as text. The CPU has none.
+/// The tile IR after the rewrites for the target, as text.
 pub fn tile_ir(kernel: &Kernel, options: &Options) -> Result<String> {
-    let Target::Gpu(gpu) = options.target else { return Ok(kernel.to_string()) };
+    let Target::Gpu(gpu) = options.target else { return Err(Error::invalid("the CPU is not a GPU target")) };
     let mut text = choose(kernel, &gpu.chip, options).map_err(|error| error.at(&kernel.origin))?.kernel.to_string();
     for (step, num_warps) in versions::drafts(kernel, &gpu.chip, options).into_iter().flat_map(|draft| draft.kernels) {
         text += &format!("\n{}", choose(&step, &gpu.chip, &Options { num_warps, ..options.clone() })?.kernel);

@@ -20,7 +20,9 @@ pub struct Assembly {
 impl Assembly {
     pub fn new(text: &str, constraints: &str, pack: i64, is_pure: bool) -> Result<Self> {
         if !(1..=MOST_PACKED).contains(&pack) || pack.count_ones() != 1 {
-            return Err(Error::invalid(format!("inline assembly packs a power of two up to {MOST_PACKED}, not {pack}")));
+            return Err(Error::invalid(format!(
+                "inline assembly packs a power of two up to {MOST_PACKED}, not {pack}"
+            )));
         }
         let constraints = constraints.split_whitespace().collect();
         Ok(Self { text: text.to_owned(), constraints, pack: pack as usize, is_pure })

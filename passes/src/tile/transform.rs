@@ -7,6 +7,7 @@ mod guard;
 mod invariants;
 mod loads;
 mod merge;
+mod mirror;
 mod one_hots;
 mod picks;
 mod pipeline;
@@ -82,6 +83,17 @@ pub fn for_gpu(kernel: &Kernel, goal: &Goal) -> Result<Kernel> {
         if cfg!(any(debug_assertions, test)) {
             verify(&kernel)?;
         }
+    }
+    verify(&kernel)?;
+    Ok(kernel)
+}
+
+/// `lane_bits` tell the lanes of the widest vector.
+pub fn for_cpu(kernel: &Kernel, deterministic: bool, lane_bits: usize) -> Result<Kernel> {
+    let mut kernel = kernel.clone();
+    mirror::mirror_axes(&mut kernel);
+    if !deterministic {
+        regroup::regroup_into_vectors(&mut kernel, lane_bits);
     }
     verify(&kernel)?;
     Ok(kernel)

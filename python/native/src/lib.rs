@@ -7,7 +7,8 @@ mod tools;
 use program::Program;
 use red_passes::error::{Error, ErrorKind};
 use red_passes::target::{Gpu, SIMDS, Target};
-use std::ffi::{CStr, c_char};
+use red_runtime::cpu::{Parallel, Team, borrow_team};
+use std::ffi::{CStr, c_char, c_int};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::{ptr, slice};
 
@@ -106,6 +107,13 @@ pub unsafe extern "C" fn red_launch(
         Ok(program.grown_code().into_iter().collect())
     });
     (reply.0.iter().any(|part| !part.is_empty())).then_some(reply)
+}
+
+/// # Safety
+/// As for [`borrow_team`]. With a null function, launches go back to our own threads.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn red_borrow_team(parallel: Option<Parallel>, size: Option<extern "C" fn() -> c_int>) {
+    unsafe { borrow_team(parallel.zip(size).map(|(parallel, size)| Team { parallel, size })) }
 }
 
 #[unsafe(no_mangle)]

@@ -9,7 +9,7 @@ from .. import compiler, native, target
 
 class CpuBackend(compiler.RedBackend):
     def __init__(self, _asked: GPUTarget) -> None:
-        super().__init__(GPUTarget("red", "cpu", native.warp_size("cpu")))
+        super().__init__(GPUTarget("cpu", "cpu", native.warp_size("cpu")))
 
     @staticmethod
     def supports_target(asked: GPUTarget) -> bool:

@@ -73,7 +73,9 @@ impl Wave<'_> {
                 }
                 Kind::Move(_) | Kind::SharedLoad => (1.0, words(&inst.results), self.machine.lds_cycles.into()),
                 Kind::MatrixLoad { .. } => (1.0, words(&inst.results), self.machine.lds_cycles.into()),
-                Kind::Matrix { .. } | Kind::Async(_) | Kind::Assembly(_) => (1.0 + words(&inst.results), 0.0, ALU_CYCLES),
+                Kind::Matrix { .. } | Kind::Async(_) | Kind::Assembly(_) => {
+                    (1.0 + words(&inst.results), 0.0, ALU_CYCLES)
+                }
                 Kind::SharedStore => (1.0, words(&inst.operands[1..]), 0.0),
                 Kind::Load(_) | Kind::Atomic { .. } | Kind::Fence(..) => (2.0, 0.0, self.machine.load_cycles.into()),
                 kind if is_barrier(kind) => {

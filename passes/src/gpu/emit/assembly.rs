@@ -47,7 +47,8 @@ fn register<'m>(b: Builder<'m>, element: Element, count: usize) -> Type<'m> {
 }
 
 fn run<'m>(b: Builder<'m>, assembly: &Assembly, operands: &[Value<'m>], results: &[Element]) -> Vec<Value<'m>> {
-    let packed = |elements: &[Value<'m>]| b.bitcast(b.pack(elements), register(b, elements[0].element(), elements.len()));
+    let packed =
+        |elements: &[Value<'m>]| b.bitcast(b.pack(elements), register(b, elements[0].element(), elements.len()));
     let shared = operands.chunks(assembly.pack).flat_map(|pack| pack.chunks(assembly.per_register(pack[0].element())));
     let arguments: Vec<_> = shared.map(packed).collect();
     let outputs = results.iter().map(|&element| (element, assembly.per_register(element)));

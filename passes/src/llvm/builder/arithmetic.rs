@@ -143,6 +143,12 @@ impl<'m> Builder<'m> {
         Value::new(unsafe { LLVMBuildShuffleVector(self.raw(), vector.0, unused.0, lanes.0, UNNAMED) })
     }
 
+    /// The lanes of one vector, and then those of another of its type.
+    pub fn concatenate(self, low: Value<'m>, high: Value<'m>) -> Value<'m> {
+        let lanes = self.constant_lanes(Element::I32, 0..2 * u64::from(low.lanes()));
+        Value::new(unsafe { LLVMBuildShuffleVector(self.raw(), low.0, high.0, lanes.0, UNNAMED) })
+    }
+
     /// A vector of these scalars, or the only one.
     pub fn pack(self, scalars: &[Value<'m>]) -> Value<'m> {
         if let [only] = *scalars {

@@ -6,13 +6,30 @@
 use super::Goal;
 use crate::error::Origin;
 use crate::scalar::Column;
+use crate::tile::bits::index_bits;
 use crate::tile::{Binary, Block, Element, Kernel, Op, OpKind, ScalarOp, Type, Value};
 use std::collections::HashMap;
 
 pub fn regroup_loops(kernel: &mut Kernel, goal: &Goal) {
-    if goal.deterministic {
-        return;
+    let carried_bits = (goal.played_threads * goal.tuning.carried_elements).ilog2() as usize;
+    if !goal.deterministic {
+        regroup(kernel, &|shape, _| index_bits(shape).saturating_sub(carried_bits));
     }
+}
+
+/// A loop carries one vector for each line along the axis, in place of a tile that would not stay in the cache.
+pub fn regroup_into_vectors(kernel: &mut Kernel, lane_bits: usize) {
+    regroup(kernel, &|shape, axis| {
+        // A vector stays within one row.
+        let kept_bits = if index_bits(&shape[axis + 1..]) < 2 { lane_bits } else { 0 };
+        (shape[axis].ilog2() as usize).saturating_sub(kept_bits)
+    });
+}
+
+/// How many bits of this axis of such a tile each trip is to reduce.
+type Folding<'a> = &'a dyn Fn(&[u32], usize) -> usize;
+
+fn regroup(kernel: &mut Kernel, folding: Folding) {
     let (mut uses, mut reductions) = (HashMap::new(), HashMap::new());
     kernel.body.walk(&mut |op| {
         op.reads().into_iter().for_each(|value| *uses.entry(value).or_default() += 1);
@@ -22,10 +39,7 @@ pub fn regroup_loops(kernel: &mut Kernel, goal: &Goal) {
             reductions.insert(inputs[0], (*axis, binary));
         }
     });
-    let carried_bits = (goal.played_threads * goal.tuning.carried_elements).ilog2() as usize;
-    kernel.edit(|kernel, body| {
-        Regrouping { kernel, uses, reductions, carried_bits, origin: Origin::default() }.block(body)
-    });
+    kernel.edit(|kernel, body| Regrouping { kernel, uses, reductions, folding, origin: Origin::default() }.block(body));
 }
 
 /// The op of a combiner that is one op and may be regrouped.
@@ -52,7 +66,7 @@ struct Regrouping<'a> {
     uses: HashMap<Value, usize>,
     /// The axis and the op by which each value is reduced.
     reductions: HashMap<Value, (usize, Binary)>,
-    carried_bits: usize,
+    folding: Folding<'a>,
     origin: Origin,
 }
 
@@ -137,8 +151,7 @@ impl Regrouping<'_> {
             .filter(|reduction| reduction.1 == binary && self.uses.get(&result) == Some(&1));
         let (mut tile, axis) = feeding.map(|(_, input, axis)| (input, axis)).or(fed.map(|&(axis, _)| (addend, axis)))?;
         let whole = self.kernel.type_of(tile).clone();
-        let folded_bits =
-            self.kernel.bits(tile).saturating_sub(self.carried_bits).min(whole.shape[axis].ilog2() as usize);
+        let folded_bits = (self.folding)(&whole.shape, axis).min(whole.shape[axis].ilog2() as usize);
         let mut carried = whole.clone();
         carried.shape[axis] >>= folded_bits;
         if feeding.is_none() && folded_bits == 0 {
