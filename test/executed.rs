@@ -161,3 +161,74 @@ fn stock_passes_bufferize_and_free_every_case() {
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     }
 }
+
+fn assembly_cases() -> Vec<PathBuf> {
+    entries(&root().join("../assembly"))
+}
+
+#[test]
+fn inline_assembly_runs_on_its_own_chips_straight_and_through_printed_linalg() {
+    for file in assembly_cases() {
+        for conversion in [None, Some("--tt-to-linalg"), Some("--tt-to-linalg=fuse")] {
+            let mut case = Case::read(&file);
+            case.header.conversion = conversion.map(str::to_owned);
+            for target in ["gfx942", "gfx1030"] {
+                assert_eq!(case.run(target), Ok(()), "{} on {target}", file.display());
+            }
+            assert!(case.run("cpu").unwrap_err().contains("inline assembly is written for a GPU"));
+        }
+    }
+}
+
+#[test]
+fn inline_assembly_that_llvm_cannot_take_is_refused_at_its_line() {
+    for (target, text, constraints, expected) in [
+        ("gfx942", "mov.b32 $0, $1;", "=r,r", "does not compile for gfx942"),
+        ("gfx942", "mov.f32 $0, $1;", "=f,f", "is not for gfx942"),
+        ("sm_90", "v_mov_b32 $0, $1", "=v,v", "is not for sm_90"),
+        ("sm_90", "mov.b32 $0, $2;", "=r,r", "'$2' is none"),
+        ("sm_90", "mov.b32 $0, ${1;", "=r,r", "is none"),
+        ("sm_90", "mov.b32 $0, $1;", "=r", "must name 1 outputs and then 1 inputs"),
+        ("sm_90", "mov.b32 $0, $1;", "r,=r", "must name"),
+        ("gfx942", "v_mov_b32 $0, $1", "=v,1", "cannot meet the constraint '1'"),
+        ("gfx942", "v_mov_b32 $0, $1", "=v,n", "does not compile"),
+        ("gfx942", "v_mov_b32 $0, $1", "={nowhere},v", "does not compile"),
+    ] {
+        let kernel = format!(
+            "tt.func public @k(%p: !tt.ptr<i32>, %x: i32) {{
+              %y = tt.elementwise_inline_asm \"{text}\" {{constraints = \"{constraints}\", packed_element = 1 : i32,
+                  pure = true}} %x : i32 -> i32
+              tt.store %p, %y : !tt.ptr<i32>
+              tt.return
+            }}"
+        );
+        let error = red_opt::compile("k.ttir", kernel, &red_opt::Options::new(target)).unwrap_err();
+        assert!(error.message().contains(expected), "{text} with {constraints}: {error}");
+        assert_eq!(error.origin().input.as_ref().map(|place| place.line), Some(2), "{error}");
+    }
+}
+
+#[test]
+fn the_older_chips_give_the_same_answers() {
+    for file in GROUPS.iter().flat_map(|group| entries(&root().join(group))) {
+        assert_eq!(Case::read(&file).run("gfx906"), Ok(()), "{}", file.display());
+    }
+}
+
+/// The card is a stand-in for HIP, which simulates a gfx1030.
+#[test]
+fn check_compares_a_card_with_the_cpu() {
+    let red_run = Path::new(env!("CARGO_BIN_EXE_red-run"));
+    let check = |spoiled: bool| {
+        let mut command = Command::new(red_run);
+        command.arg("--check").env("RED_HIP_LIBRARY", red_run.with_file_name("examples/libsimulated_hip.so"));
+        command.envs(spoiled.then_some(("FAKE_WRONG_BIT", "1"))).output().unwrap()
+    };
+    for (spoiled, expected) in [(false, "cases agree with the CPU and 0 fail"), (true, "FAILED with the chosen warps")]
+    {
+        let output = check(spoiled);
+        let report = String::from_utf8_lossy(&output.stdout);
+        assert!(report.contains("target: gfx1030") && report.contains(expected), "{report}");
+        assert_eq!(output.status.code(), Some(spoiled.into()), "{report}");
+    }
+}

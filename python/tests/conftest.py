@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 
-sys.path.append(str(Path(__file__).resolve().parents[2] / "bench" / "kernels"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "bench" / "kernels"))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -22,3 +22,7 @@ def target(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> I
     monkeypatch.setenv("RED_TARGET", request.param)
     torch.manual_seed(0)
     yield request.param
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "slow: it runs a library that needs PyTorch's own Triton")

@@ -19,7 +19,7 @@ def compare(name, ours, theirs, *inputs):
         out.backward(torch.randint(-1, 2, out.shape, generator=torch.Generator().manual_seed(1)).float())
         results.append([value, *(each.grad for each in leaves if each.requires_grad)])
     torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4, msg=lambda text: f"{name}: {text}")
-    print(name, flush=True)
+    print(f"{name}: right", flush=True)
 
 
 def rms_norm(x, weight):
@@ -83,7 +83,7 @@ def gems(x, y, weight, bias, labels):
         assert counts[0] < counts[1] < len(triton_red.compiled_kernels()), f"{name} ran no kernel of its own"
         gradients = [[each.grad for each in side if each.requires_grad] for side in leaves]
         torch.testing.assert_close([got, *gradients[1]], [want, *gradients[0]], rtol=1e-4, atol=1e-4)
-        print(name, flush=True)
+        print(f"{name}: right", flush=True)
 
     check("softmax", lambda x: torch.softmax(x, -1), x)
     check("log_softmax", lambda x: torch.log_softmax(x, -1), x)

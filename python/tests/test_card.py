@@ -28,3 +28,8 @@ def test_tritons_own_compiled_kernel_takes_our_code(tmp_path: Path, name: str, b
             simulate = Launcher(kernel.src, kernel.metadata)
             simulate(launch.programs, 1, 1, None, kernel.kernel, (), None, None, None, *arguments)
             assert torch.equal(out, launch.expected)
+
+
+@pytest.mark.parametrize("name", ["gfx942", "sm_90"])
+def test_what_red_opt_refuses_goes_to_tritons_compiler(name: str) -> None:
+    subprocess.run([sys.executable, Path(__file__).with_name("refusals.py"), name], check=True)

@@ -1,6 +1,7 @@
 """Each of Triton's options is honoured, is refused, or cannot change a result, as the manual says."""
 
 import dataclasses
+import os
 import re
 import subprocess
 import sys
@@ -139,6 +140,7 @@ def check_on_card(name: str) -> None:
     triton.knobs.compilation.disable_line_info = True
     assert Path(__file__).name not in compile_with(enable_fp_fusion=True).asm["llir"]
     triton.knobs.compilation.enable_asan = True
+    os.environ["RED_STRICT"] = "1"
     with pytest.raises(ValueError, match="TRITON_ENABLE_ASAN"):
         compile_with()
 

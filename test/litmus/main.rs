@@ -8,7 +8,7 @@ mod mutants;
 
 use kernels::{Kernel, SCOPES};
 
-const CHIPS: [&str; 6] = ["gfx908", "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201"];
+const CHIPS: [&str; 8] = ["gfx906", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201"];
 const SEEDS: u64 = 100;
 /// A deletion that matters shows under one of these.
 const SEEDS_FOR_MUTANTS: u64 = 4;
@@ -16,14 +16,14 @@ const SEEDS_FOR_MUTANTS: u64 = 4;
 /// The runs of instructions that a release and an acquire need.
 fn fences(chip: &str, scope: &str) -> &'static [&'static str] {
     match (chip, scope) {
-        ("gfx1100", "cta") => &["vscnt; gl0_inv; "],
+        ("gfx1030" | "gfx1100", "cta") => &["vscnt; gl0_inv; "],
         ("gfx1201", "cta") => &["storecnt; inv SE; "],
         (_, "cta") => &[],
-        ("gfx908", _) | ("gfx90a", "gpu") => &["store; vmcnt; ", "vmcnt; wbinvl1_vol; "],
+        ("gfx906" | "gfx908", _) | ("gfx90a", "gpu") => &["store; vmcnt; ", "vmcnt; wbinvl1_vol; "],
         ("gfx90a", _) => &["wbl2; vmcnt; atomic; ", "vmcnt; invl2; wbinvl1_vol; "],
         ("gfx942" | "gfx950", "gpu") => &["wbl2 sc1; vmcnt; atomic; ", "vmcnt; inv sc1; "],
         ("gfx942" | "gfx950", _) => &["wbl2 sc0 sc1; vmcnt; atomic sc1; ", "vmcnt; inv sc0 sc1; "],
-        ("gfx1100", _) => &["store; vscnt; ", "vmcnt; gl1_inv; ", "gl0_inv; "],
+        ("gfx1030" | "gfx1100", _) => &["store; vscnt; ", "vmcnt; gl1_inv; ", "gl0_inv; "],
         (_, "gpu") => &["store; storecnt; ", "atomic DEV; ", "loadcnt; inv DEV; ", "inv SE; "],
         _ => &["wb SYS; storecnt; atomic SYS; ", "loadcnt; inv SYS; ", "inv SE; "],
     }
@@ -32,12 +32,13 @@ fn fences(chip: &str, scope: &str) -> &'static [&'static str] {
 /// The same, for accesses that pass the caches by.
 fn modifiers(chip: &str, scope: &str) -> &'static [&'static str] {
     match (chip, scope) {
-        ("gfx1100", "cta") => &["store; vscnt; "],
+        ("gfx1030" | "gfx1100", "cta") => &["store; vscnt; "],
         ("gfx1201", "cta") => &["storecnt; store"],
         (_, "cta") => &[],
-        ("gfx908" | "gfx90a", _) => &["load glc; vmcnt; load glc; vmcnt; store; vmcnt; "],
+        ("gfx906" | "gfx908" | "gfx90a", _) => &["load glc; vmcnt; load glc; vmcnt; store; vmcnt; "],
         ("gfx942" | "gfx950", "gpu") => &["load sc1; vmcnt; load sc1; vmcnt; store sc1; vmcnt; store sc1; "],
         ("gfx942" | "gfx950", _) => &["load sc0 sc1; vmcnt; store sc0 sc1; vmcnt; store sc0 sc1; "],
+        ("gfx1030", _) => &["load glc dlc; vmcnt; load glc dlc; ", "store; vscnt; "],
         ("gfx1100", _) => &["load glc; vmcnt; load glc; ", "store; vscnt; "],
         (_, "gpu") => &["load DEV; loadcnt; load DEV; ", "storecnt; store DEV; "],
         _ => &["load SYS; loadcnt; load SYS; ", "store SYS; storecnt; store SYS; "],

@@ -280,3 +280,65 @@ fn math_keeps_its_stated_accuracy() {
     check("math.sin %v : FLOATS", f64::sin, 1000.0, 4.0);
     check(&calling("__nv_tanhf"), f64::tanh, 10.0, 4.0);
 }
+
+#[test]
+fn a_long_line_is_tested_from_the_first_vector_that_needs_it() {
+    let masked_copy = "%end = tt.splat %n : i32 -> INTS
+        %live = arith.cmpi slt, %lanes, %end : INTS
+        %values = tt.load %xs, %live : POINTERS
+        %nothing = arith.constant dense<-2.0> : FLOATS
+        %chosen = arith.select %live, %values, %nothing : tensor<SIZExi1>, FLOATS
+        tt.store %outs, %chosen : POINTERS";
+    let (copy, mut x) = (build(2048, masked_copy).unwrap(), counting(2048));
+    for live in [0, 1, 31, 32, 33, 1000, 2016, 2047, 2048] {
+        let mut out = vec![-1.0; 2048];
+        run(&copy, buffer(&mut x[..live]), buffer(&mut out), live as i32).unwrap();
+        assert!(out[..live] == x[..live] && out[live..].iter().all(|&rest| rest == -2.0), "{live}");
+    }
+    let mut out = vec![-1.0; 2048];
+    let message = "store out of bounds: element 1500 of argument 1, which has 1500 elements, in program (0, 0, 0)";
+    assert_fault(run(&copy, buffer(&mut x), buffer(&mut out[..1500]), 2048), 12, message);
+    assert!(out[1500..].iter().all(|&rest| rest == -1.0));
+}
+
+/// The scaled row numbers are 0 at both ends of the line and wrap in between, where some pass the mask and some do not.
+#[test]
+fn a_mask_that_wraps_within_a_line_is_not_taken_from_its_ends() {
+    let body = "%rows = tt.make_range {start = 0 : i32, end = 32 : i32} : tensor<32xi32>
+        %step = tt.splat %n : i32 -> tensor<32xi32>
+        %scaled = arith.muli %rows, %step : tensor<32xi32>
+        %limit = arith.constant dense<0> : tensor<32xi32>
+        %live = arith.cmpi sge, %scaled, %limit : tensor<32xi32>
+        %column = tt.expand_dims %live {axis = 1 : i32} : tensor<32xi1> -> tensor<32x1xi1>
+        %mask = tt.broadcast %column : tensor<32x1xi1> -> tensor<32x32xi1>
+        %from = tt.reshape %xs : POINTERS -> tensor<32x32x!tt.ptr<f32>>
+        %to = tt.reshape %outs : POINTERS -> tensor<32x32x!tt.ptr<f32>>
+        %values = tt.load %from : tensor<32x32x!tt.ptr<f32>>
+        tt.store %to, %values, %mask : tensor<32x32x!tt.ptr<f32>>";
+    let (copy, mut x, mut out) = (build(1024, body).unwrap(), counting(1024), vec![-1.0; 1024]);
+    let step = (u32::MAX / 31 + 1) as i32;
+    run(&copy, buffer(&mut x), buffer(&mut out), step).unwrap();
+    let is_live = |place: usize| (place as i32 / 32).wrapping_mul(step) >= 0;
+    assert!(is_live(0) && is_live(1023) && !is_live(700));
+    assert!((0..1024).all(|place| out[place] == if is_live(place) { x[place] } else { -1.0 }));
+}
+
+#[test]
+fn a_large_buffer_is_streamed_at_any_alignment() {
+    let body = "%id = tt.get_program_id x : i32
+        %size = arith.constant SIZE : i32
+        %start = arith.muli %id, %size : i32
+        %by = tt.splat %start : i32 -> INTS
+        %to = tt.addptr %outs, %by : POINTERS, INTS
+        %values = tt.load %xs : POINTERS
+        tt.store %to, %values : POINTERS";
+    assert!(llvm_ir(&kernel(4096, body).unwrap(), &Options::default()).unwrap().contains("!nontemporal"));
+    let (copy, mut x) = (build(4096, body).unwrap(), counting(4096));
+    let mut out = vec![-1.0; (8 << 20) + 16];
+    for skipped in [0, 1].map(|more| out.as_ptr().align_offset(32) + more) {
+        let arguments = [buffer(&mut x), buffer(&mut out[skipped..]), Argument::scalar(0)];
+        // SAFETY: the buffers outlive the launch.
+        unsafe { copy.launch(&arguments, [2048, 1, 1], RawAddresses::InArguments) }.unwrap().run(0..2048).unwrap();
+        assert!(out[skipped..][..8 << 20].chunks(4096).all(|tile| tile == x));
+    }
+}

@@ -170,7 +170,9 @@ impl<'a> Search<'a> {
     /// Doubles the waves while that helps, or else halves them. It looks one step past a way that is nearly as good.
     fn resize(&mut self) -> Result<()> {
         let (start, most) = (self.best.real.wave_bits, self.ways.chip.max_warps().ilog2() as u8);
-        self.walk(start + 1..=most)?;
+        // The model was not fitted to deterministic code, which it gives too many waves.
+        let steps = if self.ways.options.deterministic { 1 } else { usize::MAX };
+        self.walk((start + 1..=most).take(steps))?;
         if self.best.real.wave_bits == start {
             self.walk((0..start).rev())?;
         }

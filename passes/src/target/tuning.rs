@@ -39,6 +39,8 @@ pub struct Prefetching {
     /// How far ahead the loops of all running programs prefetch, taken together.
     pub loop_bytes_ahead: u64,
     pub most_trips_ahead: u64,
+    /// What the first pass over a row that is read again prefetches, however large the grid.
+    pub first_pass_trips_ahead: u64,
 }
 
 /// When a program is spread over many workgroups, and over how many.
@@ -76,6 +78,7 @@ pub(super) const HOPPER: Tuning = Tuning {
         least_bytes: 32 << 10,
         loop_bytes_ahead: 4 << 20,
         most_trips_ahead: 16,
+        first_pass_trips_ahead: 3,
     }),
     splitting: Splitting {
         bytes_in_flight: 64 << 10,

@@ -24,6 +24,8 @@ pub struct Buffer {
     kind: String,
     pub before: Vec<u8>,
     pub after: Vec<u8>,
+    /// The same with the second of each `first|second`, which is as right.
+    alternative: Vec<u8>,
 }
 
 fn width(kind: &str) -> usize {
@@ -58,7 +60,7 @@ fn float(kind: &str, bits: u64) -> Option<f64> {
 }
 
 /// Each word is a number, `first..end`, or `number*count`.
-fn encode_all(kind: &str, words: &str) -> Vec<u8> {
+fn encode_all(kind: &str, words: &str, choice: usize) -> Vec<u8> {
     let expand = |word: &str| match (word.split_once(".."), word.split_once('*')) {
         (Some((first, end)), _) => {
             (first.parse::<i64>().unwrap()..end.parse().unwrap()).flat_map(|n| encode(kind, &n.to_string())).collect()
@@ -66,7 +68,7 @@ fn encode_all(kind: &str, words: &str) -> Vec<u8> {
         (_, Some((number, count))) => encode(kind, number).repeat(count.parse().unwrap()),
         _ => encode(kind, word),
     };
-    words.split_whitespace().flat_map(expand).collect()
+    words.split_whitespace().flat_map(|word| word.split('|').take(choice + 1).last()).flat_map(expand).collect()
 }
 
 impl Buffer {
@@ -81,7 +83,7 @@ impl Buffer {
         let pairs = written.chunks(size).zip(wanted.chunks(size));
         for (index, (got, wanted)) in pairs.map(|(got, wanted)| (bits(got), bits(wanted))).enumerate() {
             match float(&self.kind, got).zip(float(&self.kind, wanted)) {
-                _ if got == wanted => {}
+                _ if got == wanted || got == bits(&self.alternative[index * size..][..size]) => {}
                 Some((got, wanted)) if got.is_nan() && wanted.is_nan() => {}
                 Some((got, wanted)) if (got - wanted).abs() < tolerance * wanted.abs() => {}
                 Some((got, wanted)) => return Err(format!("{}[{index}] is {got:?}, not {wanted:?}", self.file)),
@@ -108,13 +110,19 @@ impl Header {
                 "ALIAS" => case.arguments.push(file),
                 "BUFFER" => {
                     let (kind, words) = tail.split_once(' ').unwrap();
-                    let before = encode_all(kind, words);
+                    let before = encode_all(kind, words, 0);
                     case.arguments.push(file.clone());
-                    case.buffers.push(Buffer { file, kind: kind.into(), after: before.clone(), before });
+                    case.buffers.push(Buffer {
+                        file,
+                        kind: kind.into(),
+                        after: before.clone(),
+                        alternative: before.clone(),
+                        before,
+                    });
                 }
                 "EXPECT" => {
                     let buffer = case.buffers.iter_mut().find(|buffer| buffer.file == file).unwrap();
-                    buffer.after = encode_all(&buffer.kind, tail);
+                    [buffer.after, buffer.alternative] = [0, 1].map(|choice| encode_all(&buffer.kind, tail, choice));
                     assert_eq!(buffer.after.len(), buffer.before.len(), "the length of {name}");
                 }
                 _ => assert!(key.len() < 4 || key != key.to_uppercase(), "unknown directive {key}"),

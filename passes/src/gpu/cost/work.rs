@@ -3,10 +3,12 @@
 use crate::gpu::lane::barriers::Touch;
 use crate::gpu::lane::{Inst, Kind, Move, Program, Pure, Reg};
 use crate::target::Machine;
-use crate::tile::{Accuracy, Binary, Cast, Element, Math, ScalarOp};
+use crate::tile::{Accuracy, Binary, Cast, Element, Eviction, Math, ScalarOp};
 
 /// The cycles from an ALU instruction to one that takes its result.
 const ALU_CYCLES: f64 = 5.0;
+/// What is left of a load's latency once its line is in the L2.
+const PREFETCHED_SHARE: f64 = 0.3;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Work {
@@ -21,7 +23,8 @@ pub struct Work {
 impl Work {
     pub fn new(program: &Program, machine: &Machine) -> Self {
         let (ready, depths) = (vec![0.0; program.regs.len()], vec![0; program.regs.len()]);
-        let mut wave = Wave { program, machine, ready, depths, times: vec![1.0], work: Self::default() };
+        let mut wave =
+            Wave { program, machine, ready, depths, times: vec![1.0], prefetched: Vec::new(), work: Self::default() };
         let latency = wave.run(&program.body, 0.0);
         Self { latency, ..wave.work }
     }
@@ -43,6 +46,8 @@ struct Wave<'a> {
     depths: Vec<usize>,
     /// How often the code runs at each depth of loops.
     times: Vec<f64>,
+    /// The buffers that a first pass prefetches. Other prefetches serve only small grids.
+    prefetched: Vec<Option<usize>>,
     work: Work,
 }
 
@@ -77,6 +82,13 @@ impl Wave<'_> {
                     (1.0 + words(&inst.results), 0.0, ALU_CYCLES)
                 }
                 Kind::SharedStore => (1.0, words(&inst.operands[1..]), 0.0),
+                Kind::Prefetch(global) if global.eviction == Eviction::Last => {
+                    self.prefetched.push(global.buffer);
+                    (2.0, 0.0, 0.0)
+                }
+                Kind::Load(global) if global.eviction == Eviction::Last && self.prefetched.contains(&global.buffer) => {
+                    (2.0, 0.0, f64::from(self.machine.load_cycles) * PREFETCHED_SHARE)
+                }
                 Kind::Load(_) | Kind::Atomic { .. } | Kind::Fence(..) => (2.0, 0.0, self.machine.load_cycles.into()),
                 kind if is_barrier(kind) => {
                     self.work.barriers += self.times[depth];

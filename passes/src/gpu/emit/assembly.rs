@@ -28,7 +28,11 @@ impl<'m> Emitter<'m> {
         let module = self.vendor.module(Gpu { chip: *self.chip, sramecc: None, xnack: None }, self.program)?;
         let b = module.builder();
         b.define(b.void(), "trial", &[], |_, _| {
-            let stand_in = |&reg| b.constant(self.program.element(reg), self.program.constant(reg).unwrap_or(1));
+            let stand_in = |&reg| match (self.program.constant(reg), b.ty(self.program.element(reg))) {
+                (Some(bits), ty) => b.constant(ty, bits),
+                // It is no constant, and is the same in all lanes.
+                (None, ty) => b.freeze(b.poison(ty)),
+            };
             let kept = Assembly { is_pure: false, ..assembly.clone() };
             run(b, &kept, &inst.operands.iter().map(stand_in).collect::<Vec<_>>(), results);
             b.ret(None);

@@ -1,8 +1,9 @@
 //! Finds the rows that one loop reads and a later loop reads again, and asks the cache to keep them in between.
 
 use super::Goal;
-use crate::tile::analysis::GridDependences;
-use crate::tile::{Access, Eviction, Kernel, OpKind};
+use super::loads::bytes_per_thread;
+use crate::tile::analysis::{GridDependences, VECTOR_BYTES};
+use crate::tile::{Access, Block, Eviction, Kernel, Op, OpKind};
 use std::collections::{BTreeMap, HashSet};
 
 /// The loads in the kernel's outermost loops.
@@ -26,6 +27,18 @@ pub fn revisited(kernel: &Kernel) -> BTreeMap<usize, usize> {
         }
     }
     last
+}
+
+/// Whether a loop only loads a vector for each thread, of a row that the cache is to keep for a later pass. It then
+/// prefetches, and is not unrolled, which would save registers: more programs would run, and their rows would not fit.
+pub fn is_first_pass(kernel: &Kernel, body: &Block, goal: &Goal, revisited: &BTreeMap<usize, usize>) -> bool {
+    let mut accesses = Vec::new();
+    body.walk(&mut |op| accesses.extend(op.kind.access().map(|_| op)));
+    let [Op { kind: OpKind::Load { access, .. }, results, .. }] = *accesses else { return false };
+    goal.tuning.prefetching.is_some()
+        && access.eviction == Eviction::Last
+        && access.buffer.is_some_and(|buffer| revisited.contains_key(&buffer))
+        && bytes_per_thread(kernel, results[0], goal.played_threads) == u64::from(VECTOR_BYTES)
 }
 
 /// Leaves alone a buffer that has hints of the kernel's own, or that all programs share.

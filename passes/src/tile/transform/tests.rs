@@ -366,3 +366,26 @@ fn no_rewrite_touches_a_coherent_access() {
         assert_kept(&copying_loop(cache), prefetch::for_later_trips);
     }
 }
+
+/// Stores the sums along the last axis of a tile whose elements are these strides apart.
+fn strided_sums(strides: [u64; 2]) -> Kernel {
+    sketch(|b| {
+        let terms = [0, 1].map(|axis| {
+            let (index, stride) = (b.iota(axis, &[16, 64]), b.constant(Element::I32, strides[axis]));
+            b.binary(Binary::MulI, index, stride)
+        });
+        let offsets = b.binary(Binary::AddI, terms[0], terms[1]);
+        let inputs = vec![b.load_floats(access(0, offsets))];
+        let sides = b.open(vec![Type::scalar(Element::F32); 2]);
+        let sum = b.binary(Binary::AddF, sides[0], sides[1]);
+        let (combiner, ty) = (b.close(vec![sum]), Type { element: Element::F32, shape: vec![16] });
+        let (sums, places) = (b.push(OpKind::Reduce { inputs, axis: 1, combiner }, [ty])[0], b.iota(0, &[16]));
+        b.store_floats(places, sums);
+    })
+}
+
+#[test]
+fn axes_are_mirrored_where_memory_runs_along_the_first() {
+    assert_snapshot!(before_and_after(&strided_sums([1, 256]), |kernel, _| mirror::mirror_axes(kernel)));
+    assert_kept(&strided_sums([256, 1]), |kernel, _| mirror::mirror_axes(kernel));
+}

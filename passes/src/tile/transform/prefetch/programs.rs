@@ -12,6 +12,8 @@ use crate::tile::{Binary, Block, Effect, Element, Kernel, Op, OpKind, Type};
 pub fn for_later_programs(kernel: &mut Kernel, goal: &Goal) {
     if let Some(tuning) = goal.tuning.prefetching {
         let grid = GridDependences::new(kernel);
+        // Deterministic code takes more registers, so fewer programs run at once.
+        let tuning = Prefetching { least_bytes: tuning.least_bytes >> u32::from(goal.deterministic), ..tuning };
         kernel.edit(|kernel, body| prefetch(kernel, body, &grid, tuning));
     }
 }

@@ -7,10 +7,12 @@ use super::copier::{Copier, Replacements};
 use crate::target::Prefetching;
 use crate::tile::analysis::{GridDependences, Sources};
 use crate::tile::transform::invariants::increments;
+use crate::tile::transform::revisits::is_first_pass;
 use crate::tile::transform::{Goal, revisited};
 use crate::tile::{
     Accuracy, Binary, Block, Effect, Element, Kernel, Math, Op, OpKind, ScalarOp, Schedule, Type, Value,
 };
+use std::collections::BTreeMap;
 
 /// About what a compute unit runs at once of a kernel with a loop.
 const RESIDENT_THREADS: u32 = 1024;
@@ -21,16 +23,17 @@ pub fn for_later_trips(kernel: &mut Kernel, goal: &Goal) {
         let resident = units * u64::from(RESIDENT_THREADS.div_ceil(goal.threads));
         let least_programs =
             Sources::new(kernel).program_bound().map_or(units, |known| 1 << known.min(resident).ilog2());
-        let (grid, revisited) = (GridDependences::new(kernel), revisited(kernel).into_keys().collect());
-        let prefetcher = Prefetcher { grid, revisited, tuning, resident, least_programs };
+        let (grid, revisited) = (GridDependences::new(kernel), revisited(kernel));
+        let prefetcher = Prefetcher { goal, grid, revisited, tuning, resident, least_programs };
         kernel.edit(|kernel, body| prefetcher.block(kernel, body));
     }
 }
 
-struct Prefetcher {
+struct Prefetcher<'a> {
+    goal: &'a Goal<'a>,
     grid: GridDependences,
-    /// Buffers that must stay in the cache between two passes. A prefetch would crowd them out.
-    revisited: Vec<usize>,
+    /// Buffers that must stay in the cache between two passes. Prefetching far ahead would crowd them out.
+    revisited: BTreeMap<usize, usize>,
     tuning: Prefetching,
     /// About as many programs as run at once.
     resident: u64,
@@ -46,7 +49,7 @@ struct Trips<'a> {
     steps: Vec<Option<Value>>,
 }
 
-impl Prefetcher {
+impl Prefetcher<'_> {
     fn block(&self, kernel: &mut Kernel, block: &mut Block) {
         for mut op in std::mem::take(&mut block.ops) {
             if op.kind.is_control_flow() {
@@ -64,15 +67,29 @@ impl Prefetcher {
         let is_left_alone = schedule.is_rest || body.ops.iter().any(|op| matches!(op.kind, OpKind::Dot(_)));
         let steps = [vec![Some(*step)], increments(kernel, body)].concat();
         let trips = Trips { body, upper: *upper, steps };
-        let loads: Vec<_> = body.ops.iter().filter(|load| self.suits(kernel, &trips, load)).collect();
+        let is_first = is_first_pass(kernel, body, self.goal, &self.revisited);
+        let may_crowd = |load: &Op| {
+            !is_first
+                && load
+                    .kind
+                    .access()
+                    .and_then(|access| access.buffer)
+                    .is_some_and(|own| self.revisited.contains_key(&own))
+        };
+        let loads: Vec<_> =
+            body.ops.iter().filter(|load| self.suits(kernel, &trips, load) && !may_crowd(load)).collect();
         let loaded: u64 = loads.iter().map(|load| kernel.type_of(load.results[0]).bytes()).sum();
         let alone = self
             .tuning
             .loop_bytes_ahead
             .checked_div(loaded)
-            .filter(|&trips| trips >= self.least_programs && !is_left_alone)?;
+            .filter(|&trips| (is_first || trips >= self.least_programs) && !is_left_alone)?;
         let mut before = Copier::new(kernel, &[], &op.origin);
-        let distance = self.distance(&mut before, alone);
+        let mut distance = self.distance(&mut before, alone);
+        if is_first {
+            let least = before.push(OpKind::Constant(self.tuning.first_pass_trips_ahead), Type::scalar(Element::I32));
+            distance = before.binary(Binary::MaxUI, distance, least);
+        }
         let (mut before, one) = (before.ops, Type::scalar(Element::I32));
         let first = kernel.append(&mut before, OpKind::Constant(1), one.clone(), &op.origin);
         let ahead = kernel.new_value(one);
@@ -94,7 +111,6 @@ impl Prefetcher {
         let steps = trips.body.arguments.iter().copied().zip(trips.steps.iter().copied()).collect();
         Copier::new(kernel, &[trips.body], &load.origin).changes(access.offset, &steps)
             && !self.grid.is_shared(access.offset)
-            && access.buffer.is_none_or(|buffer| !self.revisited.contains(&buffer))
     }
 
     /// `alone` trips, shared among the programs that run at once.

@@ -3,6 +3,7 @@
 use crate::tile::rebuild::{Count, Rebuilder};
 use crate::tile::transform::Goal;
 use crate::tile::transform::loads::{bytes_per_thread, stops_loads};
+use crate::tile::transform::revisits::{is_first_pass, revisited};
 use crate::tile::{Block, Kernel, OpKind};
 use std::collections::HashSet;
 
@@ -24,6 +25,7 @@ pub struct Trip {
     /// Whether it has no loop, and no effect but plain stores.
     pub loads_may_move: bool,
     has_product: bool,
+    is_first_pass: bool,
 }
 
 impl Trip {
@@ -45,7 +47,7 @@ impl Trip {
             trip.new_bytes += if access.buffer.is_some_and(|buffer| held.contains(&buffer)) { 0 } else { bytes };
             trip.buffers.extend(access.buffer);
         }
-        trip
+        Self { is_first_pass: is_first_pass(kernel, body, goal, &revisited(kernel)), ..trip }
     }
 
     /// As much of what the kernel asks for as leaves the code quick to compile.
@@ -63,7 +65,8 @@ impl Trip {
         {
             return Some(trips);
         }
-        let wanted = goal.tuning.bytes_per_trip.checked_div(self.loaded_bytes).unwrap_or(1);
+        let wanted =
+            goal.tuning.bytes_per_trip.checked_div(self.loaded_bytes).filter(|_| !self.is_first_pass).unwrap_or(1);
         let factor = 1 << wanted.min(most).min(full_trips.unwrap_or(u64::MAX)).max(1).ilog2();
         (factor > 1 || (full_trips < trips && most > 1)).then_some(factor)
     }
