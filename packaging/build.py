@@ -67,17 +67,28 @@ def compile_shim(source: Path, generated: Path) -> Path:
     output = WORK / f"{source.stem}.o"
     inputs = [source, Path(__file__), *source.parent.glob("*.inc"), *ROOT.glob("dialects/tablegen/*")]
     if not output.exists() or any(path.stat().st_mtime > output.stat().st_mtime for path in inputs):
-        flags = ["-std=c++17", "-O1", "-w", "-fPIC", "-ffunction-sections", "-fno-exceptions", "-DNDEBUG", f"-ffile-prefix-map={ROOT}=."]
+        flags = [
+            "-std=c++17",
+            "-O1",
+            "-w",
+            "-fPIC",
+            "-ffunction-sections",
+            "-fno-exceptions",
+            "-DNDEBUG",
+            f"-ffile-prefix-map={ROOT}=.",
+        ]
         run(COMPILER, *flags, "-I", TOOLCHAIN / "include", "-I", generated, "-c", source, "-o", output)
     return output
 
 
 def other_targets() -> Path:
-    """lld sets up every target that LLVM was built with. Empty functions in their place keep a third of the code out."""
+    """lld sets up all of LLVM's targets. Empty functions in their place keep a seventh of the code out."""
     others = sorted(set(run(TOOLCHAIN / "bin/llvm-config", "--targets-built").split()) - TARGETS)
     parts = ["TargetInfo", "Target", "TargetMC", "AsmPrinter", "AsmParser", "Disassembler"]
     source = WORK / "other_targets.cpp"
-    source.write_text("".join(f'extern "C" void LLVMInitialize{name}{part}() {{}}\n' for name in others for part in parts))
+    source.write_text(
+        "".join(f'extern "C" void LLVMInitialize{name}{part}() {{}}\n' for name in others for part in parts)
+    )
     return source
 
 
@@ -86,7 +97,15 @@ def link(rust: Path, shims: list[Path], tree: Path) -> None:
     exports, libraries = WORK / "exports.map", TOOLCHAIN / "lib"
     exports.write_text("{ global: red_*; local: *; };\n")
     archives = [path for name in ("MLIR*", "LLVM*", "lld*", "z", "zstd") for path in libraries.glob(f"lib{name}.a")]
-    flags = ["-shared", "-fPIC", "-s", "-static-libstdc++", "-fuse-ld=lld", f"-B{TOOLCHAIN / 'bin'}", "-Wl,-soname,libred.so"]
+    flags = [
+        "-shared",
+        "-fPIC",
+        "-s",
+        "-static-libstdc++",
+        "-fuse-ld=lld",
+        f"-B{TOOLCHAIN / 'bin'}",
+        "-Wl,-soname,libred.so",
+    ]
     flags += [f"-Wl,--version-script={exports}", "-Wl,--undefined-glob=red_*,--gc-sections,--icf=safe,-z,defs"]
     inputs = [other_targets(), *shims, rust, *sorted(archives)]
     run(COMPILER, *flags, *inputs, "-lrt", "-ldl", "-lpthread", "-o", tree / "lib/libred.so")

@@ -8,12 +8,21 @@ permissions:
 jobs:
   ci:
     runs-on: ubuntu-latest
-    container: debian:12
+    # test/bare_root makes namespaces.
+    container:
+      image: debian:12
+      options: --privileged
     timeout-minutes: 60
     steps:
-      - run: apt-get update && apt-get install -y --no-install-recommends ca-certificates git
+      - run: apt-get update && apt-get install -y --no-install-recommends bzip2 ca-certificates git
       - uses: actions/checkout@v4
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          micromamba-binary-path: /usr/local/bin/micromamba
+          init-shell: none
       - run: .ci/run
-      - run: test/install
-      - run: python/check
+      - uses: actions/upload-artifact@v4
+        with:
+          name: packages
+          path: target/dist/

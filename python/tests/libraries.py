@@ -49,7 +49,9 @@ def fla(x, y, weight, bias, labels):
     from fla.ops.simple_gla import chunk_simple_gla
 
     def with_weights(module):
-        return lambda x, *weights: torch.func.functional_call(module, dict(zip(["weight", "bias"], weights)), x)
+        return lambda x, *weights: torch.func.functional_call(
+            module, dict(zip(["weight", "bias"], weights, strict=False)), x
+        )
 
     def linear_attention(q, k, v):
         scores = torch.einsum("bthd,bshd->bhts", q, k).tril() * q.shape[-1] ** -0.5

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 import triton
@@ -20,7 +21,8 @@ def test_the_target_is_red_and_also_what_libraries_know(target):
     own = triton.runtime.driver.active.get_current_target()
     also, other = ("cpu", "hip") if target == "cpu" else ("hip", "cpu")
     for backend in (own.backend, pickle.loads(pickle.dumps(own)).backend):
-        assert backend == "red" and backend == also and not backend != also and backend not in (other, "cuda")
+        assert [backend == name for name in ("red", also, other, "cuda")] == [True, True, False, False]
+        assert [backend != name for name in ("red", also, other)] == [False, False, True]
         assert {"red": 1}[backend] and json.dumps(backend) == '"red"' and getattr(torch, backend) is torch.cpu
     assert own.arch == target
 
@@ -117,3 +119,11 @@ def test_a_child_of_a_fork_launches_without_pytorchs_threads():
         number[(4,)](out)
         os._exit(out.tolist() != [0, 1, 2, 3])
     assert os.waitpid(child, 0)[1] == 0
+
+
+def test_a_numpy_array_is_lent_within_its_bounds(target):
+    out = np.zeros(6, "i")
+    number[(4,)](triton_red.from_numpy(out[1:5]))
+    assert out.tolist() == [0, 0, 1, 2, 3, 0]
+    with pytest.raises(triton_red.LaunchError):
+        number[(5,)](triton_red.from_numpy(out[1:5]))

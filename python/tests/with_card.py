@@ -1,4 +1,4 @@
-"""The checks of the mode for cards that need an NVIDIA card and the wheel. Run it by hand, twice: the second run finds caches."""
+"""Checks the mode for cards on an NVIDIA card. Run it twice, so that the second run finds the caches filled."""
 
 import warnings
 
@@ -39,7 +39,7 @@ def with_assembly(x, bytes_in, out, narrow):
     lanes = tl.arange(0, 1024)
     values = tl.load(x + lanes)
     tanh = tl.inline_asm_elementwise("tanh.approx.f32 $0, $1;", "=f,f", [values], tl.float32, True, 1)
-    text: tl.constexpr = "{ .reg .b8 b<4>; mov.b32 {b0, b1, b2, b3}, $4; cvt.u32.u8 $0, b0; cvt.u32.u8 $1, b1; cvt.u32.u8 $2, b2; cvt.u32.u8 $3, b3; }"
+    text: tl.constexpr = "bfe.u32 $0, $4, 0, 8; bfe.u32 $1, $4, 8, 8; bfe.u32 $2, $4, 16, 8; bfe.u32 $3, $4, 24, 8;"
     wide = tl.inline_asm_elementwise(text, "=r,=r,=r,=r,r", [tl.load(bytes_in + lanes)], tl.int32, True, 4)
     tl.store(out + lanes, tanh + wide + (tl.extra.cuda.globaltimer() < 0) + (tl.extra.cuda.smid() < 0))
     tl.store(narrow + lanes, values.to(tl.float8e4b15).to(tl.float32))

@@ -13,6 +13,8 @@ from triton.backends.driver import DriverBase
 from . import card, target
 from .launcher import Launcher
 
+# Triton's own are for a card, whose clocks take long to settle.
+CPU_MILLISECONDS = {"warmup": 2, "rep": 15}
 # Triton keeps a kernel for each device, whichever driver names it.
 _DEVICES = {"cpu": 0}
 
@@ -59,7 +61,7 @@ def _benchmark(launch: Callable[[], object], quantiles: Sequence[float] | None =
     if target.current_name() == "cpu":
         from triton.testing import do_bench
 
-        return do_bench(launch, quantiles=quantiles, **named)
+        return do_bench(launch, quantiles=quantiles, **{**CPU_MILLISECONDS, **named})
     launch()
     start = time.perf_counter()
     launch()

@@ -15,7 +15,7 @@ from . import target
 
 
 def import_flag_gems() -> ModuleType:
-    """Imports FlagGems with its AMD kernels and tunings, for the CPU or the simulator. Call it before any other import."""
+    """Imports FlagGems with its AMD kernels, for the CPU or the simulator. Nothing else may have imported it first."""
     import torch
 
     if loaded := sys.modules.get("flag_gems"):

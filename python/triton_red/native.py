@@ -71,8 +71,14 @@ def fingerprint(target: str) -> str:
 
 def compile_ttir(ttir: str, request: Mapping[str, object]) -> list[bytes]:
     """The launch info, the linalg, the LLVM IR, for a GPU the assembly, and last the code."""
-    source = ttir.encode()
-    return _take(library().red_compile(json.dumps(request).encode(), source, len(source)), CompileError)
+    return (_compile_for_cpu if request["target"] == "cpu" else _compile)(ttir.encode(), json.dumps(request).encode())
+
+
+def _compile(source: bytes, request: bytes) -> list[bytes]:
+    return _take(library().red_compile(request, source, len(source)), CompileError)
+
+
+_compile_for_cpu = functools.lru_cache(maxsize=8)(_compile)
 
 
 class Program:

@@ -79,6 +79,9 @@ def make_stages(target: str, options: Any, line_tables: bool) -> dict[str, Stage
         "line_tables": line_tables,
         "device_libraries": _device_libraries(options),
     }
+    if target == "cpu":
+        # An autotuner tries many of these, which all give one code here.
+        request.update(num_warps=None, num_stages=None)
     later = {"cpu": ["llir", cpu_extension()], "gfx": ["llir", "amdgcn", "hsaco"], "sm_": ["llir", "ptx"]}[target[:3]]
     made: dict[str, str | bytes] = {}
 

@@ -22,6 +22,8 @@ fn scratch_checkout() -> tempfile::TempDir {
     for name in ["bench", "examples", "test"] {
         symlink(fs::canonicalize(name).unwrap(), folder.path().join(name)).unwrap();
     }
+    // The README's Python example writes this.
+    fs::copy("examples/row_sum.ttir", folder.path().join("row_sum.ttir")).unwrap();
     let release = folder.path().join("target/release");
     fs::create_dir_all(&release).unwrap();
     for built in [RED_OPT.into(), env!("CARGO_BIN_EXE_red-run").into(), plugin()] {

@@ -11,6 +11,8 @@ pub struct Tuning {
     pub kept_bytes: u64,
     /// The most bytes that a thread loads ahead of a reduction that they need not wait for.
     pub early_bytes: u64,
+    /// The same for a whole program. More would leave a compute unit the registers for only one.
+    pub early_program_bytes: u64,
     /// How many trips of a loop with a dot are under way at once, unless the kernel says.
     pub stages: u32,
     /// The most bytes that a thread holds in registers for the next trip of such a loop.
@@ -64,6 +66,7 @@ pub(super) const HOPPER: Tuning = Tuning {
     bytes_per_trip: 64,
     kept_bytes: 128,
     early_bytes: 128,
+    early_program_bytes: 48 << 10,
     stages: 3,
     ahead_bytes: 32,
     carried_elements: 8,

@@ -1,4 +1,4 @@
-"""The driver that Inductor makes active. Triton would refuse two that offer themselves, so this one waits to be named."""
+"""The driver that Inductor makes active. Triton refuses two that offer themselves, so this one waits to be named."""
 
 from __future__ import annotations
 

@@ -37,7 +37,9 @@ impl<'m> Emitter<'m> {
             run(b, &kept, &inst.operands.iter().map(stand_in).collect::<Vec<_>>(), results);
             b.ret(None);
         });
-        let outcome = module.verify().and_then(|()| module.generate(Output::Assembly));
+        // LLVM reads the text only to make an object file, which PTX has none of.
+        let output = if self.chip.is_amd() { Output::Object } else { Output::Assembly };
+        let outcome = module.verify().and_then(|()| module.generate(output));
         outcome.map(drop).map_err(|error| {
             let reason = error.message().split_once(": ").map_or(error.message(), |(_, reason)| reason).trim_end();
             Error::unsupported(format!("this inline assembly does not compile for {}: {reason}", self.chip.name))

@@ -122,7 +122,7 @@ pub fn start_loads_early(kernel: &mut Kernel, goal: &Goal) {
         }
         block.ops = hoisting.loads_first(kernel, std::mem::take(&mut block.ops));
     }
-    let most_bytes = goal.tuning.early_bytes;
+    let most_bytes = goal.tuning.early_bytes.min(goal.tuning.early_program_bytes / u64::from(goal.threads));
     let hoisting = Hoisting { threads: goal.played_threads, most_bytes, passes_stores: false };
     kernel.edit(|kernel, body| visit(kernel, body, hoisting));
 }
