@@ -117,6 +117,7 @@ pub enum MemoryModel {
 /// When a global float add is one instruction. Otherwise it is a compare-and-swap loop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FloatAtomics {
+    Absent,
     Native,
     /// The instruction is wrong on fine-grained memory, so it needs `--unsafe-float-atomics`.
     OptIn,
@@ -204,6 +205,7 @@ pub fn table() -> String {
         };
         let atomics = match chip.float_atomics {
             FloatAtomics::Native => "native",
+            FloatAtomics::Absent => "compare-and-swap",
             FloatAtomics::OptIn => "compare-and-swap, or native with --unsafe-float-atomics",
         };
         let lds = format!("{} KiB", chip.lds_bytes >> 10);

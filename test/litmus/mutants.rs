@@ -38,7 +38,7 @@ fn weakenings(text: &str) -> Vec<String> {
         "scope:SCOPE_DEV" => Some("scope:SCOPE_SE"),
         // On an atomic, `glc` and `sc0` ask for the old value.
         "glc" | "sc0" => (!is_atomic).then_some(""),
-        "sc1" | "scope:SCOPE_SE" => Some(""),
+        "sc1" | "dlc" | "scope:SCOPE_SE" => Some(""),
         _ => (has_counters && word.contains("cnt(")).then_some(""),
     };
     let parts = words.iter().filter_map(|word| Some(text.replace(word, weaken(word)?)));
@@ -83,7 +83,9 @@ fn outline(text: &str) -> Option<String> {
     let rest = name.strip_prefix("global_").or(name.strip_prefix("buffer_"))?;
     let verb = ["load", "store", "atomic"].into_iter().find(|verb| rest.starts_with(verb)).unwrap_or(rest);
     let is_scope = |word: &&str| {
-        word.starts_with("scope:") || *word == "sc1" || (["glc", "sc0"].contains(word) && verb != "atomic")
+        word.starts_with("scope:")
+            || ["sc1", "dlc"].contains(word)
+            || (["glc", "sc0"].contains(word) && verb != "atomic")
     };
     Some(
         [verb]

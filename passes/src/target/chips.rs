@@ -39,7 +39,13 @@ const CDNA1: Chip = Chip {
     has_features: true,
     buffer_format: Some(0x0002_7000),
 };
-const VEGA20: Chip = Chip { cores: cores::NONE, vector_registers: Some(256), tuning: &tuning::amd(MI50), ..CDNA1 };
+const VEGA20: Chip = Chip {
+    cores: cores::NONE,
+    float_atomics: FloatAtomics::Absent,
+    vector_registers: Some(256),
+    tuning: &tuning::amd(MI50),
+    ..CDNA1
+};
 const CDNA2: Chip = Chip { packed_f32: true, cores: cores::CDNA2, tuning: &tuning::amd(MI250X), ..CDNA1 };
 const CDNA3: Chip = Chip {
     float_atomics: FloatAtomics::Native,
@@ -78,6 +84,7 @@ const RDNA3: Chip = Chip {
 };
 const RDNA2: Chip = Chip {
     cores: cores::NONE,
+    float_atomics: FloatAtomics::Absent,
     memory_model: MemoryModel::Gfx10,
     llvm_features: "-dot7-insts",
     tuning: &tuning::amd(RX_6900_XT),
