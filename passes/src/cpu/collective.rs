@@ -140,7 +140,7 @@ impl<'k> Lowering<'k> {
                     None => this.accumulate(combiner, step, running, &next),
                 }
             };
-            let mut running = this.along(&Line { roots: inputs, store: None, steps, index }, &starts, &step)?;
+            let mut running = this.along(&Line { roots: inputs, store: None, steps, index }, &starts, step)?;
             let mut lanes = line.lanes;
             for bit in walk.within().rev() {
                 let low = this.shuffle_all(&running, (0..lanes).filter(|lane| lane >> bit & 1 == 0));
@@ -240,7 +240,7 @@ impl<'k> Lowering<'k> {
             };
             // Only a counter that counts up is followed along the line.
             let roots = if reverse { &[] } else { inputs };
-            this.along(&Line { roots, store: None, steps, index }, &starts, &step).map(drop)
+            this.along(&Line { roots, store: None, steps, index }, &starts, step).map(drop)
         })?;
         self.finish_loop();
         for bit in walk.along().filter(|_| self.options.deterministic).collect::<Vec<_>>() {

@@ -263,7 +263,7 @@ impl<'k> Lowering<'k> {
                 let vectors = this.evaluate_all(values, index)?;
                 body(this, index, &vectors).map(|()| Vec::new())
             };
-            this.along(&Line { roots: values, store, steps: 1 << inner, index }, &[], &step).map(drop)
+            this.along(&Line { roots: values, store, steps: 1 << inner, index }, &[], step).map(drop)
         })?;
         self.finish_loop();
         Ok(())

@@ -126,7 +126,7 @@ impl<'k> Lowering<'k> {
         &mut self,
         line: &Line<'_, 'k>,
         starts: &[Ssa<'k>],
-        body: &dyn Fn(&mut Self, Ssa<'k>, &Index<'k>, &[Ssa<'k>]) -> Result<Vec<Ssa<'k>>>,
+        body: impl Fn(&mut Self, Ssa<'k>, &Index<'k>, &[Ssa<'k>]) -> Result<Vec<Ssa<'k>>>,
     ) -> Result<Vec<Ssa<'k>>> {
         let b = self.b;
         let Some((count, even, clear)) = self.clear_steps(line)? else {
@@ -157,11 +157,13 @@ impl<'k> Lowering<'k> {
         let members: Vec<_> = self.members(line.roots).0.into_iter().filter_map(|value| self.deferred(value)).collect();
         for op in members.into_iter().chain(line.store) {
             match (&op.kind, op.kind.access()) {
-                (_, Some(access)) if access.buffer.is_some() && !access.is_observable() => {
-                    if walk.all_even([access.offset].into_iter().chain(access.mask), &index) {
-                        walk.watched.push((access.offset, index.clone(), true));
-                        even.accesses.push(op);
-                    }
+                (_, Some(access))
+                    if access.buffer.is_some()
+                        && !access.is_observable()
+                        && walk.all_even([access.offset].into_iter().chain(access.mask), &index) =>
+                {
+                    walk.watched.push((access.offset, index.clone(), true));
+                    even.accesses.push(op);
                 }
                 // Kernels use their masks in arithmetic too.
                 (OpKind::Apply { op: ScalarOp::CmpI(Slt | Ult), operands }, _)

@@ -32,13 +32,17 @@ pub struct Nvidia {
 }
 
 fn is_register_hungry(program: &Program) -> bool {
-    let (mut loading, mut most, mut enough) = (0, 0, REGISTER_HUNGRY_BYTES);
+    let (mut loading, mut most, mut enough, mut is_late) = (0, 0, REGISTER_HUNGRY_BYTES, false);
     walk(&program.body, &mut |inst| match inst.kind {
         Kind::Loop(_) => (loading, enough) = (0, REGISTER_HUNGRY_BYTES_IN_LOOP),
-        Kind::Store(_) | Kind::Barrier { .. } => loading = 0,
+        Kind::Store(_) => loading = 0,
+        Kind::Barrier { .. } => (loading, is_late) = (0, true),
         Kind::Load(_) if inst.results.len() > 1 => {
             loading += program.element(inst.results[0]).bytes() * inst.results.len() as u32;
-            most = most.max(loading);
+            // After a reduction its tile takes registers too, and more could leave a unit room for one program.
+            if !is_late || loading >= REGISTER_HUNGRY_BYTES_IN_LOOP {
+                most = most.max(loading);
+            }
         }
         _ => {}
     });
