@@ -82,10 +82,10 @@ fn outline(text: &str) -> Option<String> {
     }
     let rest = name.strip_prefix("global_").or(name.strip_prefix("buffer_"))?;
     let verb = ["load", "store", "atomic"].into_iter().find(|verb| rest.starts_with(verb)).unwrap_or(rest);
-    let is_scope = |word: &&str| {
-        word.starts_with("scope:")
-            || ["sc1", "dlc"].contains(word)
-            || (["glc", "sc0"].contains(word) && verb != "atomic")
+    let is_scope = |&word: &&str| match word {
+        "glc" | "sc0" => verb != "atomic",
+        "dlc" => verb == "load",
+        _ => word == "sc1" || word.starts_with("scope:"),
     };
     Some(
         [verb]
