@@ -23,14 +23,16 @@ def refused(x):
     lanes = tl.arange(0, 16384)
     text: tl.constexpr = ""
     constraints: tl.constexpr = CONSTRAINTS
-    tl.store(x + lanes, tl.inline_asm_elementwise(text, constraints, [tl.load(x + lanes)], tl.int8, True, 128))
+    tl.store(x + lanes, tl.inline_asm_elementwise(text, constraints, [tl.load(x + lanes)], tl.int32, True, 128))
 
 
-CONSTRAINTS = tl.constexpr(",".join(["=r" if sys.argv[1].startswith("sm") else "=v"] * 32 + list(map(str, range(32)))))
+CONSTRAINTS = tl.constexpr(
+    ",".join(["=r" if sys.argv[1].startswith("sm") else "=v"] * 128 + list(map(str, range(128))))
+)
 
 
 def compile_kernel(kernel, **options):
-    return triton.compile(ASTSource(kernel, {"x": "*i8"}), card_target(sys.argv[1]), options)
+    return triton.compile(ASTSource(kernel, {"x": "*i32"}), card_target(sys.argv[1]), options)
 
 
 if __name__ == "__main__":
