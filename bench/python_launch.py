@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-sys.path += [str(ROOT / "bench" / "kernels"), str(ROOT / "python" / "tests")]
+sys.path[:0] = [str(ROOT / "bench" / "kernels"), str(ROOT / "python" / "tests")]
 # The interpreter calls a custom combiner once for each element, so larger inputs would take it many minutes.
 ROWS, COLUMNS = 32, 1000
 
