@@ -78,6 +78,7 @@ def _compile(source: bytes, request: bytes) -> list[bytes]:
     return _take(library().red_compile(request, source, len(source)), CompileError)
 
 
+# An autotuner's choices often differ only in warps and stages, which the CPU has none of.
 _compile_for_cpu = functools.lru_cache(maxsize=8)(_compile)
 
 
